@@ -1,0 +1,57 @@
+// What the access method needs of the operator class on an index's last column.
+//
+// In SQL a class has support function 1, its distance, and, if it is built in, support function 2,
+// made with METRICDB_OPERATOR_CLASS. A class with no function 2 is a user's metric.
+#pragma once
+
+#include "metric/metric.h"
+#include "pg/bridge/errors.h"
+#include "sketch/sketch.h"
+
+extern "C" {
+#include <utils/rel.h>
+}
+
+namespace metricdb::pg {
+
+inline constexpr uint16 kDistanceProc = 1;
+inline constexpr uint16 kClassProc = 2;
+// For users' metrics: returns their relaxation and tolerance. Optional.
+inline constexpr uint16 kPropertiesProc = 3;
+inline constexpr uint16 kSupportProcs = 3;
+
+// One class, opened for one index for the length of a statement.
+class OperatorClass {
+ public:
+  virtual ~OperatorClass() = default;
+
+  // Validates a column value, which may be toasted, and returns the key that the index stores.
+  // The current memory context is short-lived, and the result may point into it or into `value`.
+  virtual Bytes key(Datum value) const = 0;
+
+  // The same for the distance's other argument, whose type is `type`. Returns nothing if the
+  // distance function would reject it: the scan then leaves the error to the first visible row.
+  virtual std::optional<Bytes> query(Datum value, Oid type) const = 0;
+
+  virtual const Metric& metric() const = 0;
+  virtual const SketchFamily& sketches() const = 0;
+
+  // True if the metric runs a user's function, which must see no dead row that it can be spared.
+  virtual bool runs_user_code() const { return false; }
+};
+
+// `column` counts from 0. It may throw, for example if the class cannot index the column's type.
+// All memory comes from `host` or from children of the current context, which live as long.
+using OpenOperatorClass = Owned<OperatorClass> (*)(Relation index, int column, Host& host);
+
+// Opens a class that has no support function 2.
+Owned<OperatorClass> open_user_class(Relation index, int column, Host& host);
+
+}  // namespace metricdb::pg
+
+// Defines support function 2, declared in SQL as `name(internal) RETURNS void`.
+#define METRICDB_OPERATOR_CLASS(name, open)                                             \
+  METRICDB_FUNCTION(name) {                                                             \
+    *reinterpret_cast<metricdb::pg::OpenOperatorClass*>(PG_GETARG_POINTER(0)) = (open); \
+    PG_RETURN_VOID();                                                                   \
+  }
