@@ -51,13 +51,18 @@ auto call_core(Body body) {
 
 }  // namespace metricdb::pg
 
-// Defines an exported SQL-callable function whose body runs inside call_core().
+// Defines an exported SQL-callable function whose body is C-like: it may raise server errors.
+#define METRICDB_C_FUNCTION(name)           \
+  extern "C" {                              \
+  PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+  PG_FUNCTION_INFO_V1(name);                \
+  }                                         \
+  Datum name([[maybe_unused]] FunctionCallInfo fcinfo)
+
+// The same for a body that runs inside call_core().
 #define METRICDB_FUNCTION(name)                                          \
   static Datum name##_body(FunctionCallInfo fcinfo);                     \
-  extern "C" {                                                           \
-  PG_FUNCTION_INFO_V1(name);                                             \
-  Datum name(PG_FUNCTION_ARGS) {                                         \
+  METRICDB_C_FUNCTION(name) {                                            \
     return metricdb::pg::call_core([&] { return name##_body(fcinfo); }); \
-  }                                                                      \
   }                                                                      \
   static Datum name##_body([[maybe_unused]] FunctionCallInfo fcinfo)
