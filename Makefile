@@ -1,0 +1,15 @@
+# make, make install and make installcheck work as in any PGXS extension.
+# The other goals are in scripts/develop.mk, and docs/development.md describes them.
+
+PG_CONFIG ?= pg_config
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" metricdb.control)
+
+# These stay clear of PGXS, which defines its own `check` and may not be installed yet.
+DEVELOPER_GOALS := check check-versions demo bench soak dist lint format tidy \
+                   unit regress isolation server-tests stage server psql server-stop
+
+ifneq ($(filter $(DEVELOPER_GOALS),$(MAKECMDGOALS)),)
+include scripts/develop.mk
+else
+include scripts/extension.mk
+endif

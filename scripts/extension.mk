@@ -1,0 +1,55 @@
+# The library and its SQL scripts, installed by PGXS.
+
+include scripts/compiler.mk
+
+PG_BUILD := $(PG_BUILD)
+SERVER_FLAGS := $(SERVER_FLAGS)
+RELEASE_FLAGS := -O3 -g1 -DNDEBUG -fPIC -fvisibility=hidden -fvisibility-inlines-hidden
+OBJECTS := $(CORE_SOURCES:src/%.cpp=build/core/%.o) $(SERVER_SOURCES:src/%.cpp=$(PG_BUILD)/%.o)
+SQL_PARTS := $(sort $(wildcard src/sql/[0-9][0-9]_*.sql))
+
+EXTENSION = metricdb
+MODULES = $(PG_BUILD)/metricdb
+DATA = src/sql/metricdb_vector.control
+DATA_built = build/metricdb--$(EXTVERSION).sql build/metricdb_vector--$(EXTVERSION).sql
+EXTRA_CLEAN = build
+
+TEST_OPTS = --load-extension=metricdb --encoding=UTF8 --no-locale
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = $(TEST_OPTS) --outputdir=$(PG_BUILD)/regress
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = $(TEST_OPTS) --inputdir=test --outputdir=$(PG_BUILD)/isolation
+
+# PGXS's rules for bitcode would compile without our flags.
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+LIBRARY := $(MODULES)$(DLSUFFIX)
+SHARED := $(if $(filter darwin,$(PORTNAME)),-bundle $(BE_DLLLIBS),-shared)
+
+$(LIBRARY): $(OBJECTS)
+	$(if $(V),,@echo "  LD   $@";) $(COMPILER_DRIVER) $(SHARED) $(CALLER_FLAGS) $^ $(LIBRARIES) -o $@
+
+build/core/%.o: src/%.cpp scripts/compiler.mk
+	$(call compile,$(RELEASE_FLAGS))
+
+$(PG_BUILD)/%.o: src/%.cpp scripts/compiler.mk
+	$(call compile,$(RELEASE_FLAGS) $(SERVER_FLAGS))
+
+# The folder is a prerequisite so that removing a part counts as a change.
+build/metricdb--$(EXTVERSION).sql: $(SQL_PARTS) src/sql
+	@mkdir -p $(@D)
+	@awk 1 /dev/null $(SQL_PARTS) >$@
+
+build/metricdb_vector--$(EXTVERSION).sql: src/sql/metricdb_vector.sql
+	@mkdir -p $(@D)
+	@cp $< $@
+
+# PGXS looks for an installed module under its path in the source tree.
+uninstall: uninstall-library
+.PHONY: uninstall-library
+uninstall-library:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(LIBRARY))'
+
+-include $(OBJECTS:.o=.d)

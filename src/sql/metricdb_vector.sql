@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION metricdb_vector" to load this file. \quit
