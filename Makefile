@@ -5,7 +5,7 @@ PG_CONFIG ?= pg_config
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" metricdb.control)
 
 # These stay clear of PGXS, which defines its own `check` and may not be installed yet.
-DEVELOPER_GOALS := check check-versions demo bench soak dist lint format tidy \
+DEVELOPER_GOALS := check check-versions demo run-demo bench soak dist lint style format tidy \
                    unit regress isolation server-tests stage server psql server-stop
 
 ifneq ($(filter $(DEVELOPER_GOALS),$(MAKECMDGOALS)),)

@@ -10,6 +10,52 @@ MAKEFLAGS += --no-print-directory
 all install installcheck clean:
 	@$(MAKE) $@
 
+# These install the packages that they need, and only then ask PostgreSQL anything.
+
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell getconf _NPROCESSORS_ONLN))
+
+check:
+	@scripts/packages install build server test
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync unit regress isolation server-tests
+	@echo "All tests passed."
+
+check-versions:
+	@scripts/packages install build test
+	@$(MAKE) $(PARALLEL) --output-sync unit
+	@set -e; for version in $(or $(VERSIONS),15 16 17 18); do \
+	  config=$$(scripts/conda-postgres $$version); $$config --version; \
+	  $(MAKE) $(PARALLEL) -s install PG_CONFIG=$$config; \
+	  $(MAKE) $(PARALLEL) --output-sync regress isolation server-tests PG_CONFIG=$$config; \
+	done
+	@echo "All tests passed."
+
+soak:
+	@scripts/packages install build server test
+	@$(MAKE) $(PARALLEL) stage
+	@METRICDB_SOAK=1 $(MAKE) unit server-tests
+
+demo:
+	@scripts/packages install build server demo
+	@$(MAKE) $(PARALLEL) stage
+	@$(MAKE) run-demo
+
+bench:
+	@scripts/packages install build
+	@test/bench/run $(ARGS)
+
+dist:
+	git archive --prefix=metricdb-$(EXTVERSION)/ -o metricdb-$(EXTVERSION).zip HEAD
+
+# Python. PYTHON may name an interpreter that has test/requirements.txt installed already.
+
+PYTHON ?= build/venv/bin/python
+VENV = $(if $(filter build/venv/%,$(PYTHON)),build/venv/installed)
+
+build/venv/installed: test/requirements.txt
+	@echo "Installing $< into $(@D)"
+	@python3 -m venv $(@D) && $(PYTHON) -m pip install -q --disable-pip-version-check -r $<
+	@touch $@
+
 # Unit tests: one program for each file of test/unit. TESTS picks files by the start of their path.
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -g1 -D_GLIBCXX_ASSERTIONS
@@ -39,13 +85,14 @@ build/unit/test/%.o: test/%.cpp scripts/compiler.mk
 
 # Servers.
 
-export METRICDB_STAGE = $(CURDIR)/$(PG_BUILD)/stage
+STAGE = $(CURDIR)/$(PG_BUILD)/stage
+WITH_STAGE = METRICDB_STAGE='$(STAGE)'
 
 stage:
-	@$(MAKE) -s install DESTDIR='$(METRICDB_STAGE)'
+	@$(MAKE) -s install DESTDIR='$(STAGE)'
 
 # $(call installcheck,FOLDER,VARIABLES) shows the differences if there are any.
-installcheck = scripts/server run $(MAKE) -s installcheck $(2) || \
+installcheck = $(WITH_STAGE) scripts/server run $(MAKE) -s installcheck $(2) || \
                { cat $(PG_BUILD)/$(1)/regression.diffs; exit 1; }
 
 regress: stage
@@ -54,14 +101,48 @@ regress: stage
 isolation: stage
 	@$(call installcheck,isolation,REGRESS= $(if $(TESTS),ISOLATION='$(TESTS)'))
 
-SCRATCH = /tmp/metricdb-$(shell echo '$(METRICDB_STAGE)' | cksum | cut -d' ' -f1)
+server-tests: stage $(VENV)
+	@$(WITH_STAGE) $(PYTHON) -m pytest $(TESTS:%=test/server/test_%.py) $(ARGS)
+
+run-demo:
+	@$(WITH_STAGE) scripts/server run scripts/demo
+
+SCRATCH = /tmp/metricdb-$(shell echo '$(STAGE)' | cksum | cut -d' ' -f1)
 
 server: stage
-	@scripts/server start $(SCRATCH)
+	@$(WITH_STAGE) scripts/server start $(SCRATCH)
 
 psql: stage
-	@scripts/server start $(SCRATCH) >/dev/null
+	@$(WITH_STAGE) scripts/server start $(SCRATCH) >/dev/null
 	@. $(SCRATCH)/env && psql $(ARGS)
 
 server-stop:
 	@scripts/server stop $(SCRATCH)
+
+# Linters. TESTS picks the files for clang-tidy by the start of their path.
+
+CPP_FILES := $(sort $(shell find src test -name '*.cpp' -o -name '*.h'))
+TIDY_FILES := $(filter $(if $(TESTS),$(TESTS:%=%%),%),$(filter %.cpp,$(CPP_FILES)))
+SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts test)
+TYPED_FILES = $(shell find scripts test/bench -name '*.py' -not -name 'test_*')
+
+lint: style tidy
+
+style: $(VENV)
+	@clang-format --dry-run --Werror $(CPP_FILES)
+	$(PYTHON) -m ruff format --check --quiet scripts test
+	$(PYTHON) -m ruff check --quiet scripts test
+	$(if $(TYPED_FILES),$(PYTHON) -m mypy $(TYPED_FILES))
+	shellcheck --exclude=SC1091 $(SHELL_FILES)
+
+format: $(VENV)
+	@clang-format -i $(CPP_FILES)
+	$(PYTHON) -m ruff check --quiet --fix-only scripts test
+	$(PYTHON) -m ruff format --quiet scripts test
+
+tidy: $(TIDY_FILES:%=tidy/%)
+
+# A kernel is checked for one instruction set, not once for each.
+tidy/%:
+	@echo "  TIDY $*"; clang-tidy --quiet $* -- $(LANGUAGE_FLAGS) -Itest -fno-caret-diagnostics \
+	  -DHWY_COMPILE_ONLY_STATIC $(if $(filter src/pg/%,$*),$(SERVER_FLAGS))

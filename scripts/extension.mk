@@ -1,5 +1,11 @@
 # The library and its SQL scripts, installed by PGXS.
 
+ifneq ($(MAKECMDGOALS),clean)
+MISSING := $(shell PG_CONFIG='$(PG_CONFIG)' CXX='$(CXX)' CPPFLAGS='$(CPPFLAGS)' \
+                   scripts/packages missing build)
+$(if $(MISSING),$(error $(MISSING)))
+endif
+
 include scripts/compiler.mk
 
 PG_BUILD := $(PG_BUILD)
@@ -24,6 +30,10 @@ ISOLATION_OPTS = $(TEST_OPTS) --inputdir=test --outputdir=$(PG_BUILD)/isolation
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+ifneq ($(filter 9.% 10 11 12 13 14,$(MAJORVERSION)),)
+$(error metricdb needs PostgreSQL 15 or later, not $(MAJORVERSION): point PG_CONFIG at a newer one)
+endif
 
 LIBRARY := $(MODULES)$(DLSUFFIX)
 SHARED := $(if $(filter darwin,$(PORTNAME)),-bundle $(BE_DLLLIBS),-shared)
