@@ -1,0 +1,61 @@
+// Where the server's planner calls in.
+#include "pg/planner/paths.h"
+#include "pg/planner/planner.h"
+#include "pg/planner/row_counts.h"
+
+extern "C" {
+#include <optimizer/paths.h>
+#include <optimizer/planner.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+set_rel_pathlist_hook_type next_table_hook = nullptr;
+create_upper_paths_hook_type next_upper_hook = nullptr;
+
+bool can_use(const IndexOptInfo* info) {
+  return is_metric_index(info) && (info->indpred == NIL || info->predOK);
+}
+
+void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
+  List* uses = NIL;
+  bool has_ranges = false;
+  for (IndexOptInfo* info : Each<IndexOptInfo>(table->indexlist)) {
+    if (!can_use(info)) continue;
+    IndexUse* use = keep(match_index(root, info));
+    estimate_ranges(root, use->index, use->ranges);
+    has_ranges = has_ranges || use->ranges != NIL;
+    uses = lappend(uses, use);
+  }
+  if (uses == NIL) return;
+  if (has_ranges) correct_rows(root, table);
+  for (const IndexUse* use : Each<IndexUse>(uses)) add_index_paths(root, *use);
+  add_union_paths(root, table, uses);
+}
+
+void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeTblEntry* entry) {
+  if (table->indexlist != NIL && !entry->inh && entry->tablesample == nullptr &&
+      !IS_DUMMY_REL(table)) {
+    add_metric_paths(root, table);
+  }
+  if (next_table_hook != nullptr) next_table_hook(root, table, position, entry);
+}
+
+void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
+                    RelOptInfo* output, void* extra) {
+  if (stage == UPPERREL_ORDERED && IS_JOIN_REL(input)) expect_join_rows(root, input->rows);
+  if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
+}
+
+}  // namespace
+
+// The library loads when the planner opens a metric index, which is in time for both hooks.
+void install_planner_hooks() {
+  next_table_hook = set_rel_pathlist_hook;
+  set_rel_pathlist_hook = on_table_paths;
+  next_upper_hook = create_upper_paths_hook;
+  create_upper_paths_hook = on_upper_paths;
+}
+
+}  // namespace metricdb::pg

@@ -1,0 +1,160 @@
+#include "pg/planner/ordering.h"
+
+#include "pg/planner/conditions.h"
+#include "pg/planner/search.h"
+#include "pg/planner/tables.h"
+
+extern "C" {
+#include <access/stratnum.h>
+#include <optimizer/clauses.h>
+#include <optimizer/paths.h>
+#include <utils/typcache.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+// A batch that falls short costs a second pass, so allow for chance in what filters keep.
+constexpr double kFilterMargin = 1.5;
+// An incremental sort reads every row that ties with the last result, and whole numbers tie often.
+constexpr double kTiesPerResult = 3;
+
+bool is_ascending(const PathKey* key) {
+#if PG_VERSION_NUM >= 180000
+  return key->pk_cmptype == COMPARE_LT;
+#else
+  return key->pk_strategy == BTLessStrategyNumber;
+#endif
+}
+
+// The expressions that are known to equal the sort key, those of a partition included.
+List* sort_expressions(const PathKey* key, [[maybe_unused]] const RelOptInfo* table) {
+#if PG_VERSION_NUM >= 180000
+  List* members = NIL;
+  EquivalenceMemberIterator iterator;
+  setup_eclass_member_iterator(&iterator, key->pk_eclass, table->relids);
+  while (EquivalenceMember* member = eclass_member_iterator_next(&iterator)) {
+    members = lappend(members, member);
+  }
+  return members;
+#else
+  return key->pk_eclass->ec_members;
+#endif
+}
+
+bool is_not_null_column(PlannerInfo* root, const MetricIndex& index) {
+  const int attribute = index.info->indexkeys[index.column];
+  return attribute > 0 && is_declared_not_null(root, index.table(), AttrNumber(attribute));
+}
+
+bool has_range(const MetricIndex& index, List* clauses) {
+  return clauses != NIL && llast_node(IndexClause, clauses)->indexcol == index.column;
+}
+
+bool is_key_not_null_test(const MetricIndex& index, Expr* clause) {
+  auto* test = METRICDB_AS(NullTest, clause);
+  return test != nullptr && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
+         match_index_to_operand(as_node(test->arg), index.column, index.info);
+}
+
+// The conditions that the executor applies to what the scan returns, ranges aside.
+List* remaining_filters(const MetricIndex& index, List* clauses, bool nulls_last) {
+  List* filters = list_copy(index.info->indrestrictinfo);
+  for (const IndexClause* clause : Each<IndexClause>(clauses)) {
+    filters = list_delete_ptr(filters, clause->rinfo);
+  }
+  for (RestrictInfo* filter : Each<RestrictInfo>(index.info->indrestrictinfo)) {
+    if (filter->pseudoconstant || (nulls_last && is_key_not_null_test(index, filter->clause))) {
+      filters = list_delete_ptr(filters, filter);
+    }
+  }
+  return filters;
+}
+
+// True if LIMIT counts the rows of the query's scans and joins.
+bool limit_counts_scanned_rows(const PlannerInfo* root) {
+  const Query* query = root->parse;
+  return query->limitCount != nullptr && query->groupClause == NIL && query->groupingSets == NIL &&
+         query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs &&
+         !query->hasTargetSRFs && !root->hasHavingQual;
+}
+
+bool scan_can_evaluate(PlannerInfo* root, const RelOptInfo* table, Node* count) {
+  return count == nullptr || IsA(count, Const) ||
+         (!contain_volatile_functions(count) && !contain_subplans(count) &&
+          (!table->consider_parallel || is_parallel_safe(root, count)));
+}
+
+double rows_per_kept_row(double share) { return share < 1 ? kFilterMargin / share : 1; }
+
+}  // namespace
+
+std::optional<Ordering> match_ordering(PlannerInfo* root, const MetricIndex& index) {
+  if (root->query_pathkeys == NIL) return {};
+  auto* key = linitial_node(PathKey, root->query_pathkeys);
+  if (key->pk_eclass->ec_has_volatile) return {};
+  for (EquivalenceMember* member : Each<EquivalenceMember>(sort_expressions(key, index.table()))) {
+    if (!bms_equal(member->em_relids, index.table()->relids)) continue;
+    const auto measure = match_measure(root, index, as_node(member->em_expr));
+    if (measure && measure->keeps_order && measure->cap == nullptr &&
+        measure->score.rises() == is_ascending(key) &&
+        key->pk_opfamily ==
+            lookup_type_cache(member->em_datatype, TYPECACHE_BTREE_OPFAMILY)->btree_opf &&
+        (!hides_rows(root, index.table()) || may_measure_hidden_rows(index))) {
+      return Ordering{key, member->em_datatype, *measure};
+    }
+  }
+  return {};
+}
+
+Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering& ordering,
+                    List* clauses) {
+  RelOptInfo* table = index.table();
+  const bool integral = ordering.measure.score.integral_distance();
+  const bool ranged = has_range(index, clauses);
+
+  // NaN sorts above every score. The scan keeps NULL beside it, at either end.
+  OrderedSearch search{};
+  search.nan_and_null_first = integral ? ordering.key->pk_nulls_first : !is_ascending(ordering.key);
+  if (search.nan_and_null_first != ordering.key->pk_nulls_first && !ranged &&
+      !is_not_null_column(root, index)) {
+    return nullptr;
+  }
+
+  List* filters = remaining_filters(index, clauses, !search.nan_and_null_first);
+  search.rows_per_result = rows_per_kept_row(
+      std::max(clauselist_selectivity(root, filters, 0, JOIN_INNER, nullptr), 1e-10));
+  const Query* query = root->parse;
+  if (list_length(root->query_pathkeys) > 1 || query->limitOption == LIMIT_OPTION_WITH_TIES) {
+    search.read_ahead = search.rows_per_result;
+    if (integral) search.rows_per_result *= kTiesPerResult;
+  }
+  // From 1 up it is a count of rows, which may come from an outer query's LIMIT.
+  if (root->tuple_fraction >= 1) search.planned_results = root->tuple_fraction;
+
+  const bool limited = limit_counts_scanned_rows(root) &&
+                       scan_can_evaluate(root, table, query->limitCount) &&
+                       scan_can_evaluate(root, table, query->limitOffset);
+  search.may_approximate =
+      limited && filters == NIL && !ranged && !is_joined(root, table) && query->rowMarks == NIL;
+  return make_order_key(index, ordering.measure.query, limited ? query->limitCount : nullptr,
+                        limited ? query->limitOffset : nullptr, ordering.type, search);
+}
+
+void expect_join_rows(PlannerInfo* root, double rows) {
+  for (const RelOptInfo* table : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
+    if (table == nullptr) continue;
+    for (Path* path : Each<Path>(table->pathlist)) {
+      auto* scan = METRICDB_AS(IndexPath, path);
+      if (scan == nullptr || scan->indexorderbys == NIL || !is_metric_index(scan->indexinfo)) {
+        continue;
+      }
+      const RelOptInfo* whole = table;
+      while (const RelOptInfo* parent = parent_of(root, whole)) whole = parent;
+      OrderedSearch& search = search_of_order_key(argument(scan->indexorderbys, 0));
+      search.rows_per_result *= rows_per_kept_row(rows / whole->rows);
+    }
+  }
+}
+
+}  // namespace metricdb::pg

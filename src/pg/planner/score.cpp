@@ -1,0 +1,56 @@
+#include "pg/planner/score.h"
+
+#include <cmath>
+#include <limits>
+
+namespace metricdb::pg {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kLargestExactInteger = 0x1p53;
+
+}  // namespace
+
+void Score::multiply(double factor) {
+  scale_ *= factor;
+  shift_ *= factor;
+  absolute_error_ *= std::abs(factor);
+}
+
+void Score::add(double term, Rounding rounding) {
+  shift_ += term;
+  // A numeric term was itself rounded to get here, which matters if the shifts cancel.
+  absolute_error_ += rounding.relative * std::abs(term);
+  round(rounding);
+}
+
+void Score::round(Rounding rounding) {
+  relative_error_ += rounding.relative * (1 + relative_error_);
+  absolute_error_ += rounding.relative * (std::abs(shift_) + absolute_error_) + rounding.absolute;
+}
+
+bool Score::invertible() const {
+  return std::isnormal(scale_) && std::isfinite(shift_) && std::isfinite(absolute_error_) &&
+         relative_error_ < 0.25;
+}
+
+Ball Score::ball(Comparison comparison, Bound bound) const {
+  // In SQL, NaN equals itself and is above every number.
+  if (std::isnan(bound.value)) return {kInfinity, true};
+  const bool with_nan = !rises() && comparison != Comparison::kEqual && !integral_distance_;
+
+  double reach = rises() ? bound.value - shift_ : shift_ - bound.value;
+  if (relative_error_ > 0 && std::isfinite(reach)) {
+    reach += absolute_error_ + relative_error_ * std::abs(bound.value);
+    reach += 2 * relative_error_ * std::abs(reach);
+  }
+  double radius = reach / std::abs(scale_);
+  if (integral_distance_) {
+    const bool excludes_radius = comparison == Comparison::kBelow && is_distance() && bound.exact &&
+                                 std::abs(radius) < kLargestExactInteger;
+    radius = excludes_radius ? std::ceil(radius) - 1 : std::floor(radius);
+  }
+  return {radius, with_nan};
+}
+
+}  // namespace metricdb::pg

@@ -1,0 +1,22 @@
+// Questions about a table in a query, which may be a partition.
+#pragma once
+
+#include "pg/planner/nodes.h"
+
+namespace metricdb::pg {
+
+// The table that `table` is a partition or child of, or null.
+RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* table);
+
+// True if the query joins `table`, or its parent, with another.
+bool is_joined(PlannerInfo* root, const RelOptInfo* table);
+
+bool is_declared_not_null(PlannerInfo* root, const RelOptInfo* table, AttrNumber attribute);
+
+// True if row security or a security barrier hides rows of `table`.
+bool hides_rows(PlannerInfo* root, const RelOptInfo* table);
+
+// True if the user could read the column at `attribute`, or all for 0, in every row.
+bool may_read_all_rows(PlannerInfo* root, const RelOptInfo* table, AttrNumber attribute);
+
+}  // namespace metricdb::pg

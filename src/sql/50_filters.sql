@@ -1,0 +1,24 @@
+-- Classes for the columns before the metric's, which serve = and IN. The default classes of text
+-- and bigint have a distance as well, and are defined with it.
+
+CREATE OPERATOR CLASS int2_filter_ops DEFAULT FOR TYPE smallint USING metric AS
+  OPERATOR 1 = (smallint, smallint),
+  OPERATOR 1 = (smallint, integer),
+  OPERATOR 1 = (smallint, bigint);
+
+CREATE OPERATOR CLASS int4_filter_ops DEFAULT FOR TYPE integer USING metric AS
+  OPERATOR 1 = (integer, smallint),
+  OPERATOR 1 = (integer, integer),
+  OPERATOR 1 = (integer, bigint);
+
+CREATE OPERATOR CLASS uuid_filter_ops DEFAULT FOR TYPE uuid USING metric AS OPERATOR 1 =;
+
+CREATE OPERATOR CLASS bool_filter_ops DEFAULT FOR TYPE boolean USING metric AS OPERATOR 1 =;
+
+CREATE OPERATOR CLASS enum_filter_ops DEFAULT FOR TYPE anyenum USING metric AS OPERATOR 1 =;
+
+COMMENT ON OPERATOR CLASS int2_filter_ops USING metric IS 'equality filter on smallint';
+COMMENT ON OPERATOR CLASS int4_filter_ops USING metric IS 'equality filter on integer';
+COMMENT ON OPERATOR CLASS uuid_filter_ops USING metric IS 'equality filter on uuid';
+COMMENT ON OPERATOR CLASS bool_filter_ops USING metric IS 'equality filter on boolean';
+COMMENT ON OPERATOR CLASS enum_filter_ops USING metric IS 'equality filter on an enum';
