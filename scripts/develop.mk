@@ -41,7 +41,7 @@ demo:
 
 bench:
 	@scripts/packages install build
-	@test/bench/run $(ARGS)
+	@test/bench/run $(SETS) $(ARGS)
 
 dist:
 	git archive --prefix=metricdb-$(EXTVERSION)/ -o metricdb-$(EXTVERSION).zip HEAD
