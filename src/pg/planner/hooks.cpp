@@ -1,4 +1,6 @@
 // Where the server's planner calls in.
+#include "pg/planner/fallback.h"
+#include "pg/planner/fallback_node.h"
 #include "pg/planner/paths.h"
 #include "pg/planner/planner.h"
 #include "pg/planner/row_counts.h"
@@ -34,6 +36,16 @@ void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
   add_union_paths(root, table, uses);
 }
 
+void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo* ordered) {
+  List* scans = NIL;
+  for (Path* path : Each<Path>(ordered->pathlist)) {
+    scans = list_concat_unique_ptr(scans, ordered_scans_under(path));
+  }
+  if (scans == NIL) return;
+  if (IS_JOIN_REL(input)) expect_join_rows(root, scans, input->rows);
+  add_fallbacks(root, ordered);
+}
+
 void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeTblEntry* entry) {
   if (table->indexlist != NIL && !entry->inh && entry->tablesample == nullptr &&
       !IS_DUMMY_REL(table)) {
@@ -44,7 +56,7 @@ void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeT
 
 void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
                     RelOptInfo* output, void* extra) {
-  if (stage == UPPERREL_ORDERED && IS_JOIN_REL(input)) expect_join_rows(root, input->rows);
+  if (stage == UPPERREL_ORDERED) finish_ordered_paths(root, input, output);
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
 }
 
@@ -52,6 +64,7 @@ void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
 
 // The library loads when the planner opens a metric index, which is in time for both hooks.
 void install_planner_hooks() {
+  register_fallback_node();
   next_table_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = on_table_paths;
   next_upper_hook = create_upper_paths_hook;

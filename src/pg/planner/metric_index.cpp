@@ -30,6 +30,8 @@ bool is_metric_index(const IndexOptInfo* info) {
   return reinterpret_cast<void*>(info->amcostestimate) == reinterpret_cast<void*>(estimate_cost);
 }
 
+bool is_metric_index(Relation index) { return index->rd_indam->amcostestimate == estimate_cost; }
+
 MetricIndex describe_index(IndexOptInfo* info) {
   MetricIndex index{};
   index.info = info;

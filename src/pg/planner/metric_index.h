@@ -5,6 +5,10 @@
 
 #include "pg/planner/nodes.h"
 
+extern "C" {
+#include <utils/relcache.h>
+}
+
 namespace metricdb::pg {
 
 // The internal operators, which carry a Search into a scan.
@@ -28,6 +32,7 @@ struct MetricIndex {
 };
 
 bool is_metric_index(const IndexOptInfo* info);
+bool is_metric_index(Relation index);
 
 // Requires is_metric_index(info).
 MetricIndex describe_index(IndexOptInfo* info);

@@ -71,14 +71,6 @@ List* remaining_filters(const MetricIndex& index, List* clauses, bool nulls_last
   return filters;
 }
 
-// True if LIMIT counts the rows of the query's scans and joins.
-bool limit_counts_scanned_rows(const PlannerInfo* root) {
-  const Query* query = root->parse;
-  return query->limitCount != nullptr && query->groupClause == NIL && query->groupingSets == NIL &&
-         query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs &&
-         !query->hasTargetSRFs && !root->hasHavingQual;
-}
-
 bool scan_can_evaluate(PlannerInfo* root, const RelOptInfo* table, Node* count) {
   return count == nullptr || IsA(count, Const) ||
          (!contain_volatile_functions(count) && !contain_subplans(count) &&
@@ -135,25 +127,58 @@ Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering&
   const bool limited = limit_counts_scanned_rows(root) &&
                        scan_can_evaluate(root, table, query->limitCount) &&
                        scan_can_evaluate(root, table, query->limitOffset);
-  search.may_approximate =
-      limited && filters == NIL && !ranged && !is_joined(root, table) && query->rowMarks == NIL;
+  search.filtered = filters != NIL || is_joined(root, table);
+  search.may_approximate = limited && !search.filtered && !ranged && query->rowMarks == NIL;
   return make_order_key(index, ordering.measure.query, limited ? query->limitCount : nullptr,
                         limited ? query->limitOffset : nullptr, ordering.type, search);
 }
 
-void expect_join_rows(PlannerInfo* root, double rows) {
-  for (const RelOptInfo* table : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
-    if (table == nullptr) continue;
-    for (Path* path : Each<Path>(table->pathlist)) {
-      auto* scan = METRICDB_AS(IndexPath, path);
-      if (scan == nullptr || scan->indexorderbys == NIL || !is_metric_index(scan->indexinfo)) {
-        continue;
-      }
-      const RelOptInfo* whole = table;
-      while (const RelOptInfo* parent = parent_of(root, whole)) whole = parent;
-      OrderedSearch& search = search_of_order_key(argument(scan->indexorderbys, 0));
-      search.rows_per_result *= rows_per_kept_row(rows / whole->rows);
+bool limit_counts_scanned_rows(const PlannerInfo* root) {
+  const Query* query = root->parse;
+  return query->limitCount != nullptr && query->groupClause == NIL && query->groupingSets == NIL &&
+         query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs &&
+         !query->hasTargetSRFs && !root->hasHavingQual;
+}
+
+List* ordered_scans_under(Path* path) {
+  List* inputs = NIL;
+  switch (nodeTag(path)) {
+    case T_IndexPath: {
+      auto* scan = castNode(IndexPath, path);
+      return scan->indexorderbys != NIL && is_metric_index(scan->indexinfo) ? list_make1(scan)
+                                                                            : NIL;
     }
+    case T_ProjectionPath:
+      return ordered_scans_under(castNode(ProjectionPath, path)->subpath);
+    case T_IncrementalSortPath:
+      return ordered_scans_under(castNode(IncrementalSortPath, path)->spath.subpath);
+    case T_NestPath:
+      return ordered_scans_under(castNode(NestPath, path)->jpath.outerjoinpath);
+    case T_AppendPath:
+      inputs = castNode(AppendPath, path)->subpaths;
+      break;
+    case T_MergeAppendPath:
+      inputs = castNode(MergeAppendPath, path)->subpaths;
+      break;
+    default:
+      break;
+  }
+  List* scans = NIL;
+  for (Path* input : Each<Path>(inputs)) scans = list_concat(scans, ordered_scans_under(input));
+  return scans;
+}
+
+OrderedSearch& search_of(const IndexPath* scan) {
+  return search_of_order_key(argument(scan->indexorderbys, 0));
+}
+
+void expect_join_rows(PlannerInfo* root, List* scans, double rows) {
+  for (const IndexPath* scan : Each<IndexPath>(scans)) {
+    const RelOptInfo* whole = scan->path.parent;
+    while (const RelOptInfo* parent = parent_of(root, whole)) whole = parent;
+    const double factor = rows_per_kept_row(rows / whole->rows);
+    search_of(scan).rows_per_result *= factor;
+    search_of(scan).read_ahead *= factor;
   }
 }
 

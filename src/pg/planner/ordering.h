@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/planner/distance.h"
+#include "pg/planner/search.h"
 
 namespace metricdb::pg {
 
@@ -18,7 +19,16 @@ std::optional<Ordering> match_ordering(PlannerInfo* root, const MetricIndex& ind
 Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering& ordering,
                     List* clauses);
 
-// Tells the ordered scans of a join how many of their rows make one of the join's `rows`.
-void expect_join_rows(PlannerInfo* root, double rows);
+// True if the query has a LIMIT that counts the rows of its scans and joins.
+bool limit_counts_scanned_rows(const PlannerInfo* root);
+
+// The ordered metric scans, as IndexPath, from which `path` takes its order.
+List* ordered_scans_under(Path* path);
+
+// Requires an ordered metric scan.
+OrderedSearch& search_of(const IndexPath* scan);
+
+// Tells ordered scans that the joins above them leave `rows` in all.
+void expect_join_rows(PlannerInfo* root, List* scans, double rows);
 
 }  // namespace metricdb::pg

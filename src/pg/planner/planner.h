@@ -19,6 +19,16 @@ struct Argument {
   Oid type = InvalidOid;
 };
 
+// Lets a plan stop an ordered scan whose rows its filters keep rejecting.
+struct RowBudget {
+  double allowed = 0;
+  double asked = 0;
+
+  // Called before each row. If it returns false, the scan must report that it has ended.
+  bool spend() { return ++asked <= allowed; }
+  bool overdrawn() const { return asked > allowed; }
+};
+
 // What the distance conditions and the ordering of one scan ask for. They share one query.
 struct DistanceRequest {
   bool impossible = false;        // no row can match, as with a NULL radius
@@ -33,6 +43,7 @@ struct DistanceRequest {
   bool nan_and_null_first = false;  // NULL, NaN, then numbers upwards; otherwise numbers, NaN, NULL
   uint64_t expected_rows = 0;       // how many rows will probably be fetched; 0 if unknown
   bool may_approximate = false;     // expected_rows is the LIMIT, and nothing above drops rows
+  RowBudget* budget = nullptr;      // null if there is none
 };
 
 // Decodes the scan's ordering keys and those of its keys whose strategy is not kEqualStrategy.

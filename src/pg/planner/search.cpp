@@ -149,6 +149,9 @@ OrderedSearch& search_of_order_key(Node* key) {
   return search_in(llast_node(Const, constructor.arguments)->constvalue)->order;
 }
 
+// The key's function is never called, so its private pointer is free.
+void attach_budget(ScanKey order_key, RowBudget* budget) { order_key->sk_func.fn_extra = budget; }
+
 DistanceRequest decode_distance_request(IndexScanDesc scan) {
   DistanceRequest request;
   const Search* first = nullptr;
@@ -156,6 +159,7 @@ DistanceRequest decode_distance_request(IndexScanDesc scan) {
     if ((scan->orderByData[0].sk_flags & SK_ISNULL) != 0) refuse_direct_use();
     first = search_in(scan->orderByData[0].sk_argument);
     decode_order(*first, request);
+    request.budget = static_cast<RowBudget*>(scan->orderByData[0].sk_func.fn_extra);
   }
   for (const ScanKeyData& key : std::span(scan->keyData, scan->numberOfKeys)) {
     if (key.sk_strategy == kEqualStrategy) continue;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "pg/planner/metric_index.h"
+#include "pg/planner/planner.h"
 #include "pg/planner/score.h"
 
 namespace metricdb::pg {
@@ -20,6 +21,7 @@ struct RangeSearch {
 struct OrderedSearch {
   bool nan_and_null_first;
   bool may_approximate;
+  bool filtered;           // a filter or a join may drop rows
   double planned_results;  // stands in for a LIMIT that the scan is not given; 0 if unknown
   double rows_per_result;  // above 1 if filters and joins drop rows
   double read_ahead;       // rows fetched after the last result
@@ -39,5 +41,8 @@ Expr* make_order_key(const MetricIndex& index, Node* query, Node* limit, Node* o
 
 // The search inside the result of make_order_key().
 OrderedSearch& search_of_order_key(Node* key);
+
+// Subjects the scan with this key to `budget`, from its next start.
+void attach_budget(ScanKey order_key, RowBudget* budget);
 
 }  // namespace metricdb::pg
