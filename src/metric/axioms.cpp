@@ -1,0 +1,92 @@
+#include "metric/axioms.h"
+
+#include <algorithm>
+
+#include "base/rounding.h"
+
+namespace metricdb {
+namespace {
+
+using Axiom = AxiomViolation::Axiom;
+
+// Returns the greatest d(x, x). A small one is rounding, as in a great circle by acos, whose error
+// does not shrink with the data. A large one is the mark of a similarity.
+double check_identity(const DistanceTable& table) {
+  const std::span<const Bytes> keys = table.keys();
+  const bool varied = std::any_of(keys.begin(), keys.end(),
+                                  [&](Bytes key) { return !std::ranges::equal(key, keys[0]); });
+  double noise = 0;
+  for (size_t x = 0; x < table.rows(); ++x) {
+    const double own = table.row(x)[x];
+    if (varied && own > table.scale() / 4) throw AxiomViolation(Axiom::kIdentity, {keys[x]}, {own});
+    noise = std::max(noise, own);
+  }
+  return noise;
+}
+
+void check_symmetry(const DistanceTable& table, double error) {
+  for (size_t x = 0; x < table.rows(); ++x) {
+    for (size_t y = 0; y < table.rows(); ++y) {
+      const double forth = table.row(x)[y];
+      const double back = table.row(y)[x];
+      if (forth > back + error) {
+        throw AxiomViolation(Axiom::kSymmetry, {table.keys()[x], table.keys()[y]}, {forth, back});
+      }
+    }
+  }
+}
+
+// Reports the worst triangle, so that a hint can say what relaxation would cover the sample.
+void check_triangles(const DistanceTable& table, const Triangle& triangle, Host& host) {
+  const std::span<const Bytes> keys = table.keys();
+  AxiomViolation worst(Axiom::kTriangle, {}, {});
+  double worst_ratio = 0;
+  const auto check = [&](size_t x, size_t y, size_t z, double xy, double xz, double zy) {
+    if (xy * (1 - Triangle::kRounding) <= triangle.relaxation * (xz + zy) + triangle.slack) return;
+    if (xy / (xz + zy) <= worst_ratio) return;
+    worst_ratio = xy / (xz + zy);
+    worst.keys = {keys[x], keys[y], keys[z]};
+    worst.distances = {xy, xz, zy};
+  };
+  for (size_t a = 0; a < table.rows(); ++a) {
+    host.check_cancel();
+    const std::span<const double> from_a = table.row(a);
+    for (size_t b = 0; b < a; ++b) {
+      const std::span<const double> from_b = table.row(b);
+      for (size_t c = a + 1; c < keys.size(); ++c) {
+        check(a, b, c, from_a[b], from_a[c], from_b[c]);
+        check(a, c, b, from_a[c], from_a[b], from_b[c]);
+        check(b, c, a, from_b[c], from_a[b], from_a[c]);
+      }
+    }
+  }
+  if (worst_ratio > 0) throw AxiomViolation(worst);
+}
+
+}  // namespace
+
+DistanceTable::DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric,
+                             Host& host)
+    : keys_(keys), cells_(host) {
+  cells_.reserve(rows * keys.size());
+  for (const Bytes from : keys.first(rows)) {
+    const Owned<Probe> probe = metric.probe(from, host);
+    for (const Bytes to : keys) {
+      host.check_cancel();
+      cells_.push_back(probe->distance(to, kInfinity));
+      if (cells_.back() < kInfinity) scale_ = std::max(scale_, cells_.back());
+    }
+  }
+}
+
+Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host) {
+  const double error = tolerance * table.scale() + 2 * check_identity(table);
+  // Each of a triangle's three sides may be off.
+  const Triangle triangle{relaxation, (1 + 2 * relaxation) * error,
+                          2 * tolerance / (1 + tolerance)};
+  check_symmetry(table, 2 * error);
+  check_triangles(table, triangle, host);
+  return triangle;
+}
+
+}  // namespace metricdb

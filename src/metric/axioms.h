@@ -1,0 +1,55 @@
+// Measures a sample, and checks the metric axioms on it.
+#pragma once
+
+#include <array>
+#include <exception>
+#include <span>
+
+#include "metric/metric.h"
+#include "metric/triangle.h"
+
+namespace metricdb {
+
+// The distances from each of the first few keys of a sample to all of them.
+class DistanceTable {
+ public:
+  DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric, Host& host);
+
+  std::span<const Bytes> keys() const { return keys_; }
+  size_t rows() const { return cells_.size() / keys_.size(); }
+  std::span<const double> cells() const { return span_of(cells_); }
+  std::span<const double> row(size_t row) const {
+    return cells().subspan(row * keys_.size(), keys_.size());
+  }
+  // The greatest finite distance.
+  double scale() const { return scale_; }
+
+ private:
+  std::span<const Bytes> keys_;
+  Vector<double> cells_;
+  double scale_ = 0;
+};
+
+// Whoever catches this can print the keys, which belong to the sample.
+struct AxiomViolation : std::exception {
+  enum class Axiom {
+    kIdentity,  // distances[0] is d(x, x)
+    kSymmetry,  // distances are d(x, y) and d(y, x)
+    kTriangle,  // distances are d(x, y), d(x, z) and d(z, y)
+  };
+
+  AxiomViolation(Axiom axiom, std::array<Bytes, 3> keys, std::array<double, 3> distances)
+      : axiom(axiom), keys(keys), distances(distances) {}
+
+  const char* what() const noexcept override { return "the distance is not a metric"; }
+
+  Axiom axiom;
+  std::array<Bytes, 3> keys;  // x, y, z
+  std::array<double, 3> distances;
+};
+
+// Returns the inequality that the distance is trusted to obey, or throws an AxiomViolation.
+// `tolerance` is a distance's rounding error, as a share of the table's scale or of the distance.
+Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host);
+
+}  // namespace metricdb

@@ -1,0 +1,143 @@
+#include "metric/edit.h"
+
+#include <bit>
+#include <cmath>
+
+#include "metric/edit_kernels.h"
+
+namespace metricdb {
+namespace {
+
+// Numbers characters densely. One of a single byte is its own symbol, and all longer ones that the
+// query lacks share a symbol.
+class Alphabet {
+ public:
+  explicit Alphabet(Host& host) : slots_(host) {}
+
+  // Makes room for the characters of a text.
+  void reserve(Bytes text) { slots_.resize(std::bit_ceil(2 * text.size())); }
+
+  uint32_t add(uint32_t character) {
+    if (character < kAbsent) return character;
+    Slot& slot = slots_[slot_of(character)];
+    if (slot.character == 0) slot = {character, size_++};
+    return slot.symbol;
+  }
+
+  uint32_t find(uint32_t character) const {
+    if (character < kAbsent) return character;
+    return slots_.empty() ? kAbsent : slots_[slot_of(character)].symbol;
+  }
+
+  size_t size() const { return size_; }
+
+ private:
+  static constexpr uint32_t kAbsent = 256;
+
+  struct Slot {
+    uint32_t character = 0;
+    uint32_t symbol = kAbsent;
+  };
+
+  size_t slot_of(uint32_t character) const {
+    const size_t mask = slots_.size() - 1;
+    size_t at = (character * uint64_t{0x9e3779b97f4a7c15} >> 32) & mask;
+    while (slots_[at].character != character && slots_[at].character != 0) at = (at + 1) & mask;
+    return at;
+  }
+
+  Vector<Slot> slots_;
+  uint32_t size_ = kAbsent + 1;
+};
+
+class EditProbe final : public Probe {
+ public:
+  EditProbe(Edits edits, const Charset& charset, Bytes query, Host& host)
+      : edits_(edits),
+        charset_(charset),
+        query_(query),
+        narrow_(charset.is_narrow(query)),
+        host_(host),
+        alphabet_(host),
+        query_symbols_(host),
+        key_symbols_(host),
+        masks_(host),
+        steps_(host),
+        cells_(host) {
+    if (!narrow_) alphabet_.reserve(query);
+    to_symbols(query, query_symbols_, [&](uint32_t character) { return alphabet_.add(character); });
+    masks_.resize(alphabet_.size());
+    if (query_symbols_.size() > kWordRows) return;
+    for (size_t i = 0; i < query_symbols_.size(); ++i)
+      masks_[query_symbols_[i]] |= uint64_t{1} << i;
+  }
+
+  double distance(Bytes key, double limit) override {
+    if (narrow_ && charset_.is_narrow(key)) return measure<uint8_t>(query_, key, limit);
+    to_symbols(key, key_symbols_, [&](uint32_t character) { return alphabet_.find(character); });
+    return measure<uint32_t>(span_of(query_symbols_), span_of(key_symbols_), limit);
+  }
+
+ private:
+  template <class Number>
+  void to_symbols(Bytes text, Vector<uint32_t>& symbols, Number number) const {
+    symbols.resize(text.size(), kUninitialised);
+    uint32_t* next = symbols.data();
+    charset_.for_each(text, [&](uint32_t character) { *next++ = number(character); });
+    symbols.resize(next - symbols.data(), kUninitialised);
+  }
+
+  template <class Symbol>
+  int measure(std::span<const Symbol> query, std::span<const Symbol> key, double limit) {
+    const auto longer = static_cast<int>(std::max(query.size(), key.size()));
+    const int gap = longer - static_cast<int>(std::min(query.size(), key.size()));
+    if (gap > limit || gap == longer) return gap;
+    const int budget = limit < longer ? static_cast<int>(limit) : longer;
+    if (edits_ == Edits::kLevenshtein) return levenshtein(query, key, gap, budget);
+
+    // A swap saves one of two plain edits, so Levenshtein's distance is at most twice Damerau's.
+    const int plain = levenshtein(query, key, gap, std::min(2 * budget, longer));
+    if (plain > 2 * budget) return budget + 1;
+    if (plain <= 1 || plain == gap) return plain;
+    return damerau_in_band(query, key, std::min(budget, plain - 1), cells_, host_);
+  }
+
+  // May return the true distance even if that is above the budget.
+  template <class Symbol>
+  int levenshtein(std::span<const Symbol> query, std::span<const Symbol> key, int gap, int budget) {
+    const auto rows = static_cast<int>(query.size());
+    if (rows <= kWordRows) return levenshtein_in_word(masks_.data(), rows, key);
+
+    // Cheap attempts come first, since near keys matter most. A failed one gives up early.
+    int attempt = std::min({budget, 8 + rows / 32, kMaxDiagonalBudget});
+    if (attempt >= gap) {
+      const int found = levenshtein_by_diagonals(query, key, attempt);
+      if (found <= attempt || attempt == budget) return found;
+    }
+    for (attempt = gap + kWordRows;; attempt *= 4) {
+      if (2 * attempt > budget) attempt = budget;
+      const int found = levenshtein_by_stripes(query, key, attempt, masks_.data(), steps_, host_);
+      if (found <= attempt || attempt == budget) return found;
+    }
+  }
+
+  Edits edits_;
+  Charset charset_;
+  Bytes query_;
+  bool narrow_;
+  Host& host_;
+  Alphabet alphabet_;
+  Vector<uint32_t> query_symbols_;
+  Vector<uint32_t> key_symbols_;
+  Vector<uint64_t> masks_;  // the rows of each symbol if the query fits a word, otherwise zeros
+  ByteVector steps_;
+  Vector<int> cells_;
+};
+
+}  // namespace
+
+Owned<Probe> EditMetric::probe(Bytes query, Host& host) const {
+  return make_owned<EditProbe>(host, edits_, charset_, query, host);
+}
+
+}  // namespace metricdb

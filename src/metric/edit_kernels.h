@@ -1,0 +1,202 @@
+// Edit distances between arrays of symbols, which are bytes or numbered characters.
+//
+// Each function that takes a `budget` returns the distance if that is at most the budget, and
+// budget + 1 otherwise. The budget is at least the difference in length, and neither array is
+// empty.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <span>
+
+#include "base/bytes.h"
+
+namespace metricdb {
+
+inline constexpr int kWordRows = 64;
+
+// The diagonals (column minus row) that a script of at most `budget` edits can visit.
+struct Band {
+  Band(int rows, int columns, int budget)
+      : goal(columns - rows), low(-(budget - goal) / 2), high((budget + goal) / 2) {}
+
+  int goal;
+  int low;
+  int high;
+};
+
+// Myers' bit vectors: up to 64 rows of one column of the matrix, as differences down the column.
+struct BitColumn {
+  // Moves one column right. Bit i of `matches` is set if row i holds that column's symbol.
+  // `rise` and `fall` come in as the horizontal difference above the first row, and go out as the
+  // one in the 64th.
+  void advance(uint64_t matches, uint64_t& rise, uint64_t& fall) {
+    matches |= fall;
+    const uint64_t level = (((matches & up) + up) ^ up) | matches | down;
+    const uint64_t rises = down | ~(level | up);
+    const uint64_t falls = up & level;
+    const uint64_t rises_above = rises << 1 | rise;
+    up = falls << 1 | fall | ~(level | rises_above);
+    down = level & rises_above;
+    rise = rises >> 63;
+    fall = falls >> 63;
+  }
+
+  // The value in row `rows`, from 1 to 64, minus the value above the first row.
+  int gain(int rows) const {
+    return std::popcount(up << (kWordRows - rows)) - std::popcount(down << (kWordRows - rows));
+  }
+
+  uint64_t up = ~uint64_t{0};
+  uint64_t down = 0;
+};
+
+// Levenshtein from a pattern of 1 to 64 rows. masks[s] has a bit for each row that holds symbol s.
+template <class Symbol>
+int levenshtein_in_word(const uint64_t* masks, int rows, std::span<const Symbol> text) {
+  BitColumn column;
+  for (const Symbol symbol : text) {
+    uint64_t rise = 1;
+    uint64_t fall = 0;
+    column.advance(masks[symbol], rise, fall);
+  }
+  return static_cast<int>(text.size()) + column.gain(rows);
+}
+
+template <class Symbol>
+int common_prefix(const Symbol* a, const Symbol* b, int most) {
+  constexpr int kStep = 8 / sizeof(Symbol);
+  int length = 0;
+  for (; length + kStep <= most; length += kStep) {
+    const uint64_t differ =
+        load<uint64_t>(bytes_of(a + length).data()) ^ load<uint64_t>(bytes_of(b + length).data());
+    if (differ == 0) continue;
+    const int equal_bits = std::endian::native == std::endian::little ? std::countr_zero(differ)
+                                                                      : std::countl_zero(differ);
+    return length + equal_bits / (kWordRows / kStep);
+  }
+  while (length < most && a[length] == b[length]) ++length;
+  return length;
+}
+
+inline constexpr int kMaxDiagonalBudget = 48;
+
+// Levenshtein by Ukkonen's diagonal transitions, in about budget^2 / 2 steps and one pass over the
+// symbols: the quickest way for near neighbours. Requires budget <= kMaxDiagonalBudget.
+template <class Symbol>
+int levenshtein_by_diagonals(std::span<const Symbol> a, std::span<const Symbol> b, int budget) {
+  const auto rows = static_cast<int>(a.size());
+  const auto columns = static_cast<int>(b.size());
+  const int goal = columns - rows;
+  std::array<int, 2 * kMaxDiagonalBudget + 3> storage;
+  int* reached = storage.data() + kMaxDiagonalBudget + 1;  // the last row, for each diagonal
+  std::fill(reached - budget - 1, reached + budget + 2, -2);
+  reached[0] = -1;
+  for (int edits = 0; edits <= budget; ++edits) {
+    const int low = std::max({-edits, -rows, goal - (budget - edits)});
+    const int high = std::min({edits, columns, goal + (budget - edits)});
+    int left = reached[low - 1];
+    for (int diagonal = low; diagonal <= high; ++diagonal) {
+      const int end = std::min(rows, columns - diagonal);
+      const int row =
+          std::min(end, std::max({left, reached[diagonal] + 1, reached[diagonal + 1] + 1}));
+      left = reached[diagonal];
+      reached[diagonal] = row + common_prefix(a.data() + row, b.data() + row + diagonal, end - row);
+    }
+    if (reached[goal] == rows) return edits;
+  }
+  return budget + 1;
+}
+
+// Levenshtein over the band, in stripes of 64 rows, so that memory is linear in the input.
+// `masks` has a zero for each symbol, and is left so. `steps` is scratch.
+//
+// Cells beside the band are taken to be one more than their neighbours, which is never too little.
+// Values never fall along a diagonal, so one above the budget on the goal's diagonal is final.
+template <class Symbol>
+int levenshtein_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, int budget,
+                           uint64_t* masks, ByteVector& steps, Host& host) {
+  const auto rows = static_cast<int>(a.size());
+  const auto columns = static_cast<int>(b.size());
+  const Band band(rows, columns, budget);
+  // Along the row above the stripe: 1 where the value rises, 2 where it falls.
+  steps.assign(b.size(), 1);
+  uint8_t* step = steps.data();
+  int on_goal = std::abs(band.goal);
+  for (int top = 0; top < rows && on_goal <= budget; top += kWordRows) {
+    host.check_cancel();
+    const int height = std::min(kWordRows, rows - top);
+    for (int i = 0; i < height; ++i) masks[a[top + i]] |= uint64_t{1} << i;
+    BitColumn column;
+    const auto sweep = [&](int from, int to) {
+      for (int j = from; j < to; ++j) {
+        uint64_t rise = step[j] & 1;
+        uint64_t fall = step[j] >> 1;
+        column.advance(masks[b[j]], rise, fall);
+        step[j] = static_cast<uint8_t>(rise | fall << 1);
+      }
+    };
+    // The goal's diagonal enters the stripe at one column and leaves at another.
+    const int enters = std::max(0, top + band.goal);
+    const int leaves = std::max(0, top + height + band.goal);
+    if (leaves > 0) {
+      if (enters == 0) on_goal = top;
+      for (int j = enters; j < leaves; ++j) on_goal += (step[j] & 1) - (step[j] >> 1);
+    }
+    sweep(std::max(0, top + band.low), leaves);
+    if (leaves > 0) on_goal += column.gain(height);
+    sweep(leaves, std::min(columns, top + height + band.high));
+    for (int i = 0; i < height; ++i) masks[a[top + i]] = 0;
+  }
+  return std::min(on_goal, budget + 1);
+}
+
+// Unrestricted Damerau-Levenshtein over the band, in linear memory. `cells` is scratch.
+//
+// Lowrance and Wagner let edits come between two swapped symbols. With unit costs that pays only
+// if the two are adjacent in one string, which leaves two cases: `from_above` and `from_left`.
+template <class Symbol>
+int damerau_in_band(std::span<const Symbol> a, std::span<const Symbol> b, int budget,
+                    Vector<int>& cells, Host& host) {
+  constexpr int kFar = 1 << 29;
+  const auto rows = static_cast<int>(a.size());
+  const auto columns = static_cast<int>(b.size());
+  const Band band(rows, columns, budget);
+  const size_t stride = b.size() + 3;  // columns -1 to columns + 1
+  cells.assign(4 * stride, kFar);
+  int* current = cells.data() + 1;
+  int* above = current + stride;
+  int* two_above = above + stride;
+  int* from_above = two_above + stride;
+  for (int j = 0; j <= columns; ++j) above[j] = j;
+  for (int i = 1; i <= rows; ++i) {
+    if (i % 16 == 0) host.check_cancel();
+    // A swap starts at a match one diagonal outside the band.
+    const int first = std::max(1, i + band.low - 1);
+    const int last = std::min(columns, i + band.high + 1);
+    current[first - 1] = first == 1 ? i : kFar;
+    current[last + 1] = kFar;
+    int from_left = kFar;
+    for (int j = first; j <= last; ++j) {
+      if (a[i - 1] == b[j - 1]) {
+        current[j] = above[j - 1];
+        from_above[j] = above[j - 2] - i;
+        from_left = two_above[j - 1] - j;
+        continue;
+      }
+      int best = std::min({above[j - 1], above[j], current[j - 1]}) + 1;
+      if (j > 1 && a[i - 1] == b[j - 2]) best = std::min(best, from_above[j] + i);
+      if (i > 1 && a[i - 2] == b[j - 1]) best = std::min(best, from_left + j);
+      current[j] = best;
+    }
+    if (i + band.goal > 0 && current[i + band.goal] > budget) return budget + 1;
+    std::swap(two_above, above);
+    std::swap(above, current);
+  }
+  return above[columns];
+}
+
+}  // namespace metricdb

@@ -1,0 +1,105 @@
+#include "metric/fold.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+
+namespace metricdb {
+namespace {
+
+using CodePoints = Vector<utf8proc_int32_t>;
+
+// The blocks of diacritics, Hebrew points and Arabic vowel signs.
+bool is_accent(utf8proc_int32_t point) {
+  constexpr std::array<std::pair<int, int>, 7> kBlocks = {{{0x300, 0x36f},
+                                                           {0x591, 0x5c7},
+                                                           {0x64b, 0x65f},
+                                                           {0x670, 0x670},
+                                                           {0x1ab0, 0x1aff},
+                                                           {0x1dc0, 0x1dff},
+                                                           {0xfe20, 0xfe2f}}};
+  return utf8proc_category(point) == UTF8PROC_CATEGORY_MN &&
+         std::ranges::any_of(
+             kBlocks, [&](auto block) { return block.first <= point && point <= block.second; });
+}
+
+// What people type for letters and apostrophes that Unicode does not decompose.
+std::string_view plain_spelling(utf8proc_int32_t point) {
+  constexpr std::array<std::pair<char32_t, std::string_view>, 12> kSpellings = {{{U'æ', "ae"},
+                                                                                 {U'ð', "d"},
+                                                                                 {U'ø', "o"},
+                                                                                 {U'þ', "th"},
+                                                                                 {U'đ', "d"},
+                                                                                 {U'ħ', "h"},
+                                                                                 {U'ı', "i"},
+                                                                                 {U'ł', "l"},
+                                                                                 {U'œ', "oe"},
+                                                                                 {U'ŧ', "t"},
+                                                                                 {U'‘', "'"},
+                                                                                 {U'’', "'"}}};
+  for (const auto& [letter, spelling] : kSpellings) {
+    if (std::cmp_equal(point, uint32_t{letter})) return spelling;
+  }
+  return {};
+}
+
+void append_folded(utf8proc_int32_t point, CodePoints& folded) {
+  constexpr auto kOptions = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT |
+                                                           UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+  std::array<utf8proc_int32_t, 32> parts;  // the longest decomposition has 18
+  const auto count = utf8proc_decompose_char(point, parts.data(), parts.size(), kOptions, nullptr);
+  for (const utf8proc_int32_t part :
+       std::span(parts).first(std::clamp<ptrdiff_t>(count, 0, parts.size()))) {
+    if (const std::string_view spelling = plain_spelling(part); !spelling.empty()) {
+      folded.insert(folded.end(), spelling.begin(), spelling.end());
+    } else if (!is_accent(part)) {
+      folded.push_back(part);
+    }
+  }
+}
+
+// Unicode's canonical ordering. utf8proc's own takes quadratic time on a long run of marks.
+void order_marks(CodePoints& points) {
+  const auto class_of = [](utf8proc_int32_t point) {
+    return utf8proc_get_property(point)->combining_class;
+  };
+  for (auto run = points.begin(); run != points.end();) {
+    const auto end =
+        std::find_if(run + 1, points.end(), [&](auto point) { return class_of(point) == 0; });
+    if (end - run > 1)
+      std::stable_sort(run, end, [&](auto a, auto b) { return class_of(a) < class_of(b); });
+    run = end;
+  }
+}
+
+}  // namespace
+
+ByteVector fold_text(Bytes text, Host& host) {
+  CodePoints points(host);
+  points.reserve(text.size());
+  while (!text.empty()) {
+    host.check_cancel();
+    utf8proc_int32_t point = 0;
+    const auto bytes =
+        utf8proc_iterate(text.data(), static_cast<utf8proc_ssize_t>(text.size()), &point);
+    if (bytes < 0) throw Error(ErrorKind::kInvalidValue, "text is not valid UTF-8");
+    append_folded(point, points);
+    text = text.subspan(bytes);
+  }
+  order_marks(points);
+  // The UTF-8 replaces the code points, and is followed by a zero.
+  const auto count = static_cast<utf8proc_ssize_t>(points.size());
+  points.push_back(0);
+  const auto bytes = utf8proc_reencode(
+      points.data(), count, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE));
+  ByteVector folded(host);
+  append(folded, bytes_of(points.data(), points.size()).first(bytes));
+  return folded;
+}
+
+}  // namespace metricdb
