@@ -1,0 +1,53 @@
+// Edit distances in SQL, and their operator classes.
+#include "sketch/text.h"
+
+#include "base/rounding.h"
+#include "metric/edit.h"
+#include "pg/ops/plain_class.h"
+
+extern "C" {
+#include <mb/pg_wchar.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+// A connection's database, and so its encoding, never changes.
+const Charset& server_charset() {
+  static const Charset charset = [] {
+    Charset found;
+    for (size_t i = 0; i < found.trailing.size(); ++i) {
+      const std::array<char, 2> lead = {static_cast<char>(0x80 + i), 0};
+      found.trailing[i] =
+          static_cast<uint8_t>(pg_encoding_mblen(GetDatabaseEncoding(), lead.data()) - 1);
+    }
+    return found;
+  }();
+  return charset;
+}
+
+Datum edit_distance(Edits edits, FunctionCallInfo fcinfo) {
+  Bytes a = varlena_contents(PG_GETARG_DATUM(0));
+  Bytes b = varlena_contents(PG_GETARG_DATUM(1));
+  // A short query is quicker to prepare, and may fit one machine word.
+  if (a.size() > b.size()) std::swap(a, b);
+  ContextHost host;
+  const double distance =
+      EditMetric(edits, server_charset()).probe(a, host)->distance(b, kInfinity);
+  return Int32GetDatum(static_cast<int32>(distance));
+}
+
+template <Edits kEdits>
+Owned<OperatorClass> open_edit_class(Relation /*index*/, int /*column*/, Host& host) {
+  return make_plain_class(host, varlena_contents, EditMetric(kEdits, server_charset()),
+                          TextFamily(kEdits, server_charset()));
+}
+
+}  // namespace
+
+METRICDB_FUNCTION(metricdb_levenshtein) { return edit_distance(Edits::kLevenshtein, fcinfo); }
+METRICDB_FUNCTION(metricdb_damerau) { return edit_distance(Edits::kDamerau, fcinfo); }
+METRICDB_OPERATOR_CLASS(metricdb_levenshtein_class, open_edit_class<Edits::kLevenshtein>)
+METRICDB_OPERATOR_CLASS(metricdb_damerau_class, open_edit_class<Edits::kDamerau>)
+
+}  // namespace metricdb::pg
