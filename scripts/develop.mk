@@ -32,7 +32,7 @@ check-versions:
 soak:
 	@scripts/packages install build server test
 	@$(MAKE) $(PARALLEL) stage
-	@METRICDB_SOAK=1 $(MAKE) unit server-tests
+	@METRICDB_SOAK=$(or $(SHARE),1) $(MAKE) unit server-tests
 
 demo:
 	@scripts/packages install build server demo
@@ -101,8 +101,13 @@ regress: stage
 isolation: stage
 	@$(call installcheck,isolation,REGRESS= $(if $(TESTS),ISOLATION='$(TESTS)'))
 
+# UPGRADE_FROM is the pg_config of an older PostgreSQL, for the test of pg_upgrade.
+OLD_STAGE = $(CURDIR)/build/old-stage
+
 server-tests: stage $(VENV)
-	@$(WITH_STAGE) $(PYTHON) -m pytest $(TESTS:%=test/server/test_%.py) $(ARGS)
+	@$(if $(UPGRADE_FROM),$(MAKE) -s install PG_CONFIG='$(UPGRADE_FROM)' DESTDIR='$(OLD_STAGE)')
+	@$(WITH_STAGE) METRICDB_OLD_CONFIG='$(UPGRADE_FROM)' METRICDB_OLD_STAGE='$(OLD_STAGE)' \
+	  $(PYTHON) -m pytest $(TESTS:%=test/server/test_%.py) $(ARGS)
 
 run-demo:
 	@$(WITH_STAGE) scripts/server run scripts/demo

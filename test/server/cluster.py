@@ -60,10 +60,9 @@ class Cluster:
 
     def run(self, program, *arguments):
         """Runs one of the installation's programs against this cluster, and returns its output."""
-        inherited = {name: value for name, value in os.environ.items() if name[:2] != "PG"}
         done = subprocess.run(
             [self.installation.bin / program, *arguments],
-            env=inherited | {"PGHOST": str(self.folder), "PGPORT": "5432", "PGUSER": "postgres"},
+            env=os.environ | {"PGHOST": str(self.folder), "PGPORT": "5432", "PGUSER": "postgres"},
             cwd=self.folder,
             capture_output=True,
             text=True,
@@ -131,7 +130,7 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def conninfo(self, database="postgres", user="postgres"):
-        return f"host={self.folder} hostaddr='' port=5432 dbname={database} user={user}"
+        return f"host={self.folder} port=5432 dbname={database} user={user}"
 
     def connect(self, database="postgres", user="postgres"):
         return Connection.connect(
@@ -155,3 +154,9 @@ class Connection(psycopg.Connection):
     def another(self):
         """A new connection to the same database."""
         return self.connect(self.info.dsn, autocommit=True, cursor_factory=self.cursor_factory)
+
+
+def private_bytes(pid):
+    """The memory that a process has to itself."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) << 10

@@ -1,4 +1,8 @@
-"""Fixtures. METRICDB_SEED picks other random cases, and METRICDB_SOAK makes the tests long."""
+"""Fixtures.
+
+METRICDB_SEED picks other random cases. METRICDB_SOAK makes the tests long: 1 is the whole soak,
+and 0.1 a tenth of it.
+"""
 
 import itertools
 import os
@@ -9,7 +13,11 @@ import pytest
 from cluster import Cluster, Installation
 
 SEED = os.environ.get("METRICDB_SEED", "1")
-SOAK = bool(os.environ.get("METRICDB_SOAK"))
+SOAK = float(os.environ.get("METRICDB_SOAK", "0"))
+
+# The caller's libpq settings must not lead a test to another server.
+for name in [name for name in os.environ if name.startswith("PG") and name != "PG_CONFIG"]:
+    del os.environ[name]
 
 # Signs of a fault that the client may never see.
 TROUBLE = re.compile(
@@ -40,7 +48,7 @@ def rng(request):
 @pytest.fixture(scope="session")
 def effort():
     """effort(a, b) is a in `make check` and b in `make soak`."""
-    return lambda short, long: long if SOAK else short
+    return lambda short, long: max(short, round(long * SOAK))
 
 
 @pytest.fixture(scope="session")
