@@ -1,0 +1,39 @@
+// Converts between a separation, which is what codes bound, and the distance that a Probe computes.
+#pragma once
+
+#include "sketch/beyond/embedding.h"
+
+namespace metricdb::beyond {
+
+// An inner product's query is shortened by this factor, so that rounding leaves it no longer
+// than 1.
+inline constexpr double kProductMargin = 1.01;
+
+// For every row: distance >= offset + factor * separation, or its square for cosine.
+class Gauge {
+ public:
+  Gauge() = default;
+  // `heaviest` is the square root of the query's greatest weight.
+  Gauge(Space space, const Model& model, const Embedding& query, double heaviest);
+
+  // A separation of minus infinity or NaN stands for a row with no bound.
+  float distance_at(double separation) const {
+    if (!(separation > -kInfinity)) return -kFloatInfinity;
+    if (!signed_) separation = std::max(0.0, separation);
+    return round_down(offset_ + factor_ * separation * (squared_ ? separation : 1));
+  }
+
+  // Rows with a greater separation are beyond `limit`.
+  double separation_at(double limit) const {
+    const double room = (limit - offset_) / factor_;
+    return squared_ ? std::copysign(std::sqrt(std::abs(room)), room) : room;
+  }
+
+ private:
+  double factor_ = 1;
+  double offset_ = 0;
+  bool squared_ = false;
+  bool signed_ = false;
+};
+
+}  // namespace metricdb::beyond

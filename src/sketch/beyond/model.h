@@ -1,0 +1,68 @@
+// What training learns: a frame of coordinates, and a grid over them.
+#pragma once
+
+#include "base/bytes.h"
+#include "sketch/beyond/code.h"
+#include "sketch/beyond/dense.h"
+
+namespace metricdb::beyond {
+
+// One coordinate cut into equal cells.
+struct Range {
+  double centre(uint32_t cell) const { return low + (cell + 0.5) * step; }
+  double high(unsigned bits) const { return low + static_cast<double>(step) * (1U << bits); }
+
+  float low;
+  float step;
+  float deviation;  // of the training rows
+};
+
+// A level's place among the coordinates and in a code.
+struct Layout {
+  size_t end() const { return first + count; }
+  size_t trailer() const { return offset + columns * kColumnBytes; }
+
+  size_t first;
+  size_t count;
+  size_t offset;
+  size_t columns;  // without the trailer
+};
+
+struct Model {
+  // Stored first, followed by the arrays in the order of their declaration.
+  struct Header {
+    uint32_t dimensions;
+    uint32_t coordinates;  // how many are coded
+    uint32_t levels;
+    uint16_t bits;  // of a cell number
+    uint16_t rotated;
+    double scale;      // brings the training rows within 1 of the centre
+    double axis_unit;  // times the stored axes, gives a matrix that lengthens no vector
+    double radius;     // a training row's usual distance from the centre, after scaling
+  };
+
+  explicit Model(Host& host);
+
+  // Throws if the bytes are damaged.
+  static Model parse(ByteVector bytes, Host& host);
+  ByteVector serialise(Host& host) const;
+
+  // Sets the levels, given how many coordinates each has. Requires header.bits.
+  void set_levels(std::span<const uint16_t> sizes);
+
+  size_t pairs() const { return (header.dimensions + 1) / 2; }
+  size_t axis_blocks() const { return (header.coordinates + kAxisBlock - 1) / kAxisBlock; }
+  size_t axis_bytes() const { return axis_blocks() * kAxisBlock * pairs() * 2 * sizeof(int16_t); }
+  size_t code_bytes() const { return layouts.back().trailer() + sizeof(Trailer); }
+  const Range& rest_range(size_t level) const { return ranges[header.coordinates + level]; }
+
+  Header header{};
+  Vector<Layout> layouts;  // stored as their counts, in 16 bits each
+  Vector<float> centre;
+  Vector<Range> ranges;    // of each coordinate, then of each level's rest
+  Vector<uint16_t> order;  // unless rotated: every dimension, the most varied first
+  ByteVector axes;         // if rotated: 16-bit integers, as project() takes them
+};
+static_assert(sizeof(Model::Header) == 40 && sizeof(Range) == 12);
+
+}  // namespace metricdb::beyond

@@ -1,0 +1,13 @@
+// A query prepared against a model.
+#pragma once
+
+#include "sketch/beyond/model.h"
+#include "sketch/beyond/positions.h"
+#include "sketch/beyond/space.h"
+
+namespace metricdb::beyond {
+
+Owned<Sieve> make_sieve(Space space, const Model& model, const Positions& positions, Bytes query,
+                        Host& host);
+
+}  // namespace metricdb::beyond
