@@ -33,13 +33,7 @@ size_t count_elements(ArrayType* array) {
 template <class Number>
 void round_elements(ArrayType* array, std::span<float> floats) {
   const auto* numbers = reinterpret_cast<const Number*>(ARR_DATA_PTR(array));
-  size_t i = 0;
-  // Compilers vectorise a loop of constant length at their usual level of optimisation.
-  for (std::array<float, 8> some; i + some.size() <= floats.size(); i += some.size()) {
-    for (size_t j = 0; j < some.size(); ++j) some[j] = static_cast<float>(numbers[i + j]);
-    store(reinterpret_cast<uint8_t*>(&floats[i]), some);
-  }
-  for (; i < floats.size(); ++i) floats[i] = static_cast<float>(numbers[i]);
+  for (size_t i = 0; i < floats.size(); ++i) floats[i] = static_cast<float>(numbers[i]);
 }
 
 // Two literals without a type arrive as arrays of text.

@@ -66,12 +66,13 @@ Owned<OperatorClass> open_array_class(Relation index, int column, Host& host) {
 
 }  // namespace
 
-METRICDB_OPERATOR_CLASS(metric_l2_class, open_array_class<VectorDistance::kEuclidean>)
-METRICDB_OPERATOR_CLASS(metric_cosine_class, open_array_class<VectorDistance::kCosine>)
-METRICDB_OPERATOR_CLASS(metric_ip_class, open_array_class<VectorDistance::kNegativeInnerProduct>)
-METRICDB_OPERATOR_CLASS(metric_l1_class, open_array_class<VectorDistance::kManhattan>)
-METRICDB_OPERATOR_CLASS(metric_linf_class, open_array_class<VectorDistance::kChebyshev>)
-METRICDB_OPERATOR_CLASS(metric_intersection_class, open_array_class<VectorDistance::kIntersection>)
-METRICDB_OPERATOR_CLASS(metric_subspace_class, open_array_class<VectorDistance::kWeighted>)
+METRICDB_OPERATOR_CLASS(metricdb_l2_class, open_array_class<VectorDistance::kEuclidean>)
+METRICDB_OPERATOR_CLASS(metricdb_cosine_class, open_array_class<VectorDistance::kCosine>)
+METRICDB_OPERATOR_CLASS(metricdb_ip_class, open_array_class<VectorDistance::kNegativeInnerProduct>)
+METRICDB_OPERATOR_CLASS(metricdb_l1_class, open_array_class<VectorDistance::kManhattan>)
+METRICDB_OPERATOR_CLASS(metricdb_linf_class, open_array_class<VectorDistance::kChebyshev>)
+METRICDB_OPERATOR_CLASS(metricdb_intersection_class,
+                        open_array_class<VectorDistance::kIntersection>)
+METRICDB_OPERATOR_CLASS(metricdb_subspace_class, open_array_class<VectorDistance::kWeighted>)
 
 }  // namespace metricdb::pg

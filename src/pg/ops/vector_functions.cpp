@@ -90,25 +90,25 @@ bool widens_reals(Node* argument) {
 
 }  // namespace
 
-METRICDB_FUNCTION(metric_l2) { return measure(VectorDistance::kEuclidean, fcinfo); }
-METRICDB_FUNCTION(metric_cosine_distance) { return measure(VectorDistance::kCosine, fcinfo); }
-METRICDB_FUNCTION(metric_negative_ip) {
+METRICDB_FUNCTION(metricdb_l2) { return measure(VectorDistance::kEuclidean, fcinfo); }
+METRICDB_FUNCTION(metricdb_cosine_distance) { return measure(VectorDistance::kCosine, fcinfo); }
+METRICDB_FUNCTION(metricdb_negative_ip) {
   return measure(VectorDistance::kNegativeInnerProduct, fcinfo);
 }
-METRICDB_FUNCTION(metric_l1) { return measure(VectorDistance::kManhattan, fcinfo); }
-METRICDB_FUNCTION(metric_linf) { return measure(VectorDistance::kChebyshev, fcinfo); }
-METRICDB_FUNCTION(metric_intersection_distance) {
+METRICDB_FUNCTION(metricdb_l1) { return measure(VectorDistance::kManhattan, fcinfo); }
+METRICDB_FUNCTION(metricdb_linf) { return measure(VectorDistance::kChebyshev, fcinfo); }
+METRICDB_FUNCTION(metricdb_intersection_distance) {
   return measure(VectorDistance::kIntersection, fcinfo);
 }
 
-METRICDB_FUNCTION(metric_weighted_l2) {
+METRICDB_FUNCTION(metricdb_weighted_l2) {
   return measure_weighted(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1));
 }
-METRICDB_FUNCTION(metric_weighted_l2_commuted) {
+METRICDB_FUNCTION(metricdb_weighted_l2_commuted) {
   return measure_weighted(PG_GETARG_DATUM(1), PG_GETARG_DATUM(0));
 }
 
-METRICDB_FUNCTION(metric_weighted) {
+METRICDB_FUNCTION(metricdb_weighted) {
   const Bytes point = read_vector(PG_GETARG_DATUM(0));
   const Bytes weights = read_vector(PG_GETARG_DATUM(1));
   const Datum query =
@@ -117,7 +117,7 @@ METRICDB_FUNCTION(metric_weighted) {
   return query;
 }
 
-METRICDB_FUNCTION(metric_subspace) {
+METRICDB_FUNCTION(metricdb_subspace) {
   const Bytes point = read_vector(PG_GETARG_DATUM(0));
   return call_server([&] {
     ArrayType* weights = weights_at(PG_GETARG_ARRAYTYPE_P(1), point.size() / sizeof(float));
@@ -128,7 +128,7 @@ METRICDB_FUNCTION(metric_subspace) {
 // Drivers send a query as double precision[], so the parser widens a real[] column to match, one
 // element at a time. That costs many times the distance, which rounds it back anyway. This planner
 // support function drops the cast.
-METRICDB_C_FUNCTION(metric_vector_support) {
+METRICDB_C_FUNCTION(metricdb_vector_support) {
   auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   if (!IsA(request, SupportRequestSimplify)) PG_RETURN_POINTER(nullptr);
   const FuncExpr* call = castNode(SupportRequestSimplify, request)->fcall;
