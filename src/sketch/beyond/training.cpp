@@ -206,7 +206,7 @@ class Trainer {
     const auto unseen = span_of(keys_).last(std::min<size_t>(keys_.size() / 4, 512));
     find_principal_axes(space_, span_of(keys_).first(keys_.size() - keys_.size() / 4),
                         set_.memory_bytes, rotated, host_);
-    if (search_cost(rotated, unseen) < 0.9 * search_cost(model, unseen)) model = std::move(rotated);
+    if (search_cost(rotated, unseen) < 0.96 * search_cost(model, unseen)) model = std::move(rotated);
   }
 
   static Range range_between(double low, double high, unsigned bits, const Moments& moments) {
