@@ -17,7 +17,7 @@ HIGHWAY_FLAGS := -DHWY_WANT_AVX3_DL '-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)
 
 # Distances must be equal, bit for bit, wherever they are computed, so nothing may be contracted.
 LANGUAGE_FLAGS := -std=c++20 -ffp-contract=off -fno-math-errno -fno-strict-aliasing \
-                  -Wall -Wextra $(if $(WERROR),-Werror) \
+                  -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror) \
                   -Isrc $(LIBRARY_FLAGS) $(HIGHWAY_FLAGS) $(CPPFLAGS)
 
 SERVER_FLAGS = -fwrapv -isystem $(shell $(PG_CONFIG) --includedir-server) \

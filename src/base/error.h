@@ -14,6 +14,7 @@ enum class ErrorKind {
   kInvalidArgument,  // 22023
   kLimitExceeded,    // 54000
   kUnsupported,      // 0A000
+  kConflict,         // 40001
   kCorrupt,          // XX002
 };
 
@@ -29,9 +30,11 @@ struct Error : std::exception {
   std::string hint;
 };
 
-[[noreturn]] inline void throw_corrupt(std::string detail) {
-  throw Error(ErrorKind::kCorrupt, "metric index is damaged", std::move(detail),
-              "Rebuild the index with REINDEX.");
+inline Error corruption(std::string detail) {
+  return {ErrorKind::kCorrupt, "metric index is damaged", std::move(detail),
+          "Rebuild the index with REINDEX."};
 }
+
+[[noreturn]] inline void throw_corrupt(std::string detail) { throw corruption(std::move(detail)); }
 
 }  // namespace metricdb

@@ -1,0 +1,57 @@
+// The metapage, block 0: where everything else is found.
+#pragma once
+
+#include "storage/page_store.h"
+
+namespace metricdb {
+
+inline constexpr uint32_t kMagic = 0x4244544d;  // "MTDB"
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr PageRef kMetaRef{0, 1};
+
+// Rows with a NULL key have a tree of their own, which has no codes.
+enum Tree : size_t { kKeyTree, kNullTree };
+inline constexpr std::array kTrees{kKeyTree, kNullTree};
+
+// Retired blocks, oldest first, in a chain of list pages.
+struct FreeQueue {
+  PageRef first;
+  PageRef last;
+  uint32_t taken = 0;  // from the first page
+  uint32_t added = 0;  // to the last page
+  uint32_t count = 0;
+};
+
+struct Meta {
+  static constexpr PageKind kKind = PageKind::kMeta;
+
+  PageHeader header;
+  uint32_t magic = kMagic;
+  uint32_t version = kFormatVersion;
+  uint64_t identity = 0;  // random: tells this build's stamps from another's
+  uint32_t filter_columns = 0;
+  uint32_t shape = 0;  // of every key, while there is one
+  std::array<PageRef, 2> roots;
+
+  PageRef model;               // what new regions are coded with; none until the first training
+  PageRef old_model;           // what some regions still have, while `migrating`
+  uint64_t trained_rows = 0;   // the size of the index when `model` was trained
+  uint64_t misfits = 0;        // rows inserted since that fit it badly
+  uint64_t next_training = 0;  // no attempt below this many rows
+
+  uint32_t last_stamp = kMetaRef.stamp;
+  uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
+  FreeQueue free;
+  uint8_t migrating = 0;
+  uint8_t changing = 0;  // some pages are neither linked nor free
+  uint8_t leaked = 0;    // such a change was interrupted
+  uint8_t reserved = 0;
+};
+static_assert(sizeof(Meta) == 152);
+
+// The metapage of an empty index.
+Meta empty_meta(uint64_t identity, size_t filter_columns);
+
+Meta read_meta(PageStore& store);
+
+}  // namespace metricdb
