@@ -1,0 +1,66 @@
+#include "tree/batch.h"
+
+#include <algorithm>
+
+namespace metricdb {
+
+Batch::Batch(const Query& query, Host& host)
+    : query_(query), found_(host), returned_(host), repeats_(host) {}
+
+void Batch::begin(size_t wanted) {
+  wanted_ = wanted;
+  limit_ = query_.radius.value_or(kInfinity);
+}
+
+void Batch::expect_repeats() {
+  repeats_ = returned_;
+  for (const Found& found : found_) repeats_.push_back(found.id);
+  std::ranges::sort(span_of(repeats_));
+}
+
+bool Batch::precedes(double a, double b) const {
+  if (std::isnan(a) == std::isnan(b)) return a < b;
+  return std::isnan(a) == query_.nan_and_null_first;
+}
+
+void Batch::offer(RowId id, double distance) {
+  if (std::isnan(distance) ? query_.radius && !query_.nan_in_range : distance > limit_) return;
+  if (!is_ordered()) {
+    found_.push_back({distance, id});
+    return;
+  }
+  const auto nearer = [&](const Found& a, const Found& b) {
+    return precedes(a.distance, b.distance);
+  };
+  if (missing() == 0) {
+    if (!precedes(distance, found_.front().distance)) return;
+    std::pop_heap(found_.begin(), found_.end(), nearer);
+    found_.pop_back();
+  }
+  found_.push_back({distance, id});
+  std::push_heap(found_.begin(), found_.end(), nearer);
+  if (missing() > 0) return;
+
+  // A row that ties with the furthest is left to a later batch, which most queries never ask for.
+  const double furthest = found_.front().distance;
+  if (!std::isnan(furthest)) {
+    limit_ = just_below(furthest);
+  } else if (query_.nan_and_null_first) {
+    limit_ = -kInfinity;
+  }
+}
+
+std::span<const RowId> Batch::take() {
+  if (is_ordered()) {
+    // Ties go in table order, which is the cheapest to fetch.
+    std::ranges::sort(span_of(found_), [&](const Found& a, const Found& b) {
+      return precedes(a.distance, b.distance) || (!precedes(b.distance, a.distance) && a.id < b.id);
+    });
+  }
+  const size_t first = returned_.size();
+  for (const Found& found : found_) returned_.push_back(found.id);
+  found_.clear();
+  return span_of(returned_).subspan(first);
+}
+
+}  // namespace metricdb

@@ -1,0 +1,51 @@
+// The rows that a search has found and not yet returned, and the limit that they set.
+#pragma once
+
+#include "base/rounding.h"
+#include "tree/query.h"
+
+namespace metricdb {
+
+class Batch {
+ public:
+  Batch(const Query& query, Host& host);
+
+  // Starts on the `wanted` nearest rows that no earlier batch had, or on any rows if that is 0.
+  void begin(size_t wanted);
+  // The tree is about to be walked from its root: rows that were found will be met again.
+  void expect_repeats();
+
+  // Only a row at this distance or less, or at NaN, can join the batch.
+  double limit() const { return limit_; }
+  bool is_ordered() const { return wanted_ > 0; }
+  // How many more rows it takes before any can be pruned for being too far down the order.
+  size_t missing() const { return is_ordered() ? wanted_ - found_.size() : 0; }
+  bool empty() const { return found_.empty(); }
+
+  bool has_had(RowId id) const {
+    return !repeats_.empty() && std::binary_search(repeats_.begin(), repeats_.end(), id);
+  }
+  void offer(RowId id, double distance);
+  // For a search that measures nothing.
+  void add(RowId id) { found_.push_back({0, id}); }
+
+  // Ends the batch, and returns its rows in order. They are valid until the next call.
+  std::span<const RowId> take();
+
+ private:
+  struct Found {
+    double distance;
+    RowId id;
+  };
+
+  bool precedes(double a, double b) const;
+
+  const Query& query_;
+  size_t wanted_ = 0;
+  double limit_ = kInfinity;
+  Vector<Found> found_;     // if ordered, a heap with the furthest on top
+  Vector<RowId> returned_;  // by all batches
+  Vector<RowId> repeats_;   // sorted
+};
+
+}  // namespace metricdb

@@ -1,0 +1,70 @@
+// An open index: its pages, its operator class and its models.
+#pragma once
+
+#include <optional>
+
+#include "base/limits.h"
+#include "base/row_id.h"
+#include "sketch/sketch.h"
+#include "storage/meta.h"
+
+namespace metricdb {
+
+// Keeps opened models between statements. A sketch that it has returned stays valid until the
+// transaction ends.
+class SketchCache {
+ public:
+  struct Key {
+    uint64_t identity;
+    PageRef model;
+    bool operator==(const Key&) const = default;
+  };
+
+  virtual const Sketch* find(Key key) = 0;
+  virtual const Sketch& add(Key key, const SketchFamily& family, Bytes model) = 0;
+
+ protected:
+  ~SketchCache() = default;
+};
+
+// A filter column's value, reduced to 64 bits. Unequal values may share a tag.
+using Tag = uint64_t;
+
+// A row as it is given to the index.
+struct NewRow {
+  RowId id = 0;
+  std::array<Tag, kMaxFilterColumns> tags{};
+  std::optional<Bytes> key;  // none for NULL
+};
+
+struct Index {
+  PageStore& store;
+  Host& host;
+  const Metric& metric;
+  const SketchFamily& family;
+  SketchCache& cache;
+  SketchOptions options;
+  size_t filter_columns;
+
+  Index with_host(Host& other) const {
+    return {store, other, metric, family, cache, options, filter_columns};
+  }
+
+  Meta meta() const;
+
+  // The blind sketch if `model` is none. `meta` is any version of this index's metapage.
+  const Sketch& sketch(const Meta& meta, PageRef model) const;
+
+  // Throws unless the key may be stored beside keys of the given shape, if there are any.
+  // Returns its shape.
+  uint32_t check_key(Bytes key, std::optional<uint32_t> shape) const;
+};
+
+inline Tree tree_of(const NewRow& row) { return row.key ? kKeyTree : kNullTree; }
+
+// The model that a tree's new regions get.
+inline PageRef current_model(const Meta& meta, Tree tree) {
+  return tree == kKeyTree ? meta.model : PageRef{};
+}
+
+}  // namespace metricdb

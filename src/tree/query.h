@@ -1,0 +1,52 @@
+// What a search is asked, and what it reports of its work.
+#pragma once
+
+#include "tree/index.h"
+
+namespace metricdb {
+
+// The column's tag is one of `values`, which are sorted.
+struct TagFilter {
+  size_t column;
+  std::span<const Tag> values;
+};
+
+// Tells rows that the caller would discard, so that they are not measured.
+class RowScreen {
+ public:
+  virtual bool is_wanted(RowId id) = 0;
+
+ protected:
+  ~RowScreen() = default;
+};
+
+struct Query {
+  // Without a key, or with one of the wrong shape, every row that passes the filters is returned.
+  std::optional<Bytes> key;
+  std::optional<double> radius;
+  bool nan_in_range = false;
+  bool wants_null_keys = true;
+  bool ordered = false;
+  bool nan_and_null_first = false;
+  size_t expected_rows = 0;  // 0 if unknown
+  std::span<const TagFilter> filters;
+  RowScreen* screen = nullptr;
+};
+
+// A rule that removes a subtree is credited with its rows as of their last rewrite.
+struct SearchStats {
+  uint64_t distance_calls = 0;
+  uint64_t code_bytes_read = 0;
+  uint64_t regions_visited = 0;
+  uint64_t rows_sifted = 0;
+  uint64_t pruned_by_filter = 0;
+  uint64_t pruned_by_box = 0;
+  uint64_t pruned_by_parent_distance = 0;
+  uint64_t pruned_by_covering_radius = 0;
+  uint64_t pruned_by_hyperplane = 0;
+  std::array<uint64_t, kMaxLevels> pruned_by_level{};  // in the order applied
+  size_t levels = 0;
+  uint64_t restarts = 0;
+};
+
+}  // namespace metricdb

@@ -1,0 +1,228 @@
+#include "tree/region_search.h"
+
+namespace metricdb {
+namespace {
+
+// A call to the region's centre has to be able to save more than one.
+constexpr size_t kCandidatesWorthACentre = 3;
+
+}  // namespace
+
+RegionSearch::RegionSearch(Searcher& searcher)
+    : searcher_(searcher),
+      store_(searcher.index.store),
+      states_(kMaxGroups, kUninitialised, searcher.index.host),
+      tail_states_(searcher.index.host),
+      tail_groups_(searcher.index.host),
+      tail_codes_(searcher.index.host),
+      candidates_(searcher.index.host),
+      short_keys_(searcher.index.host),
+      long_key_(searcher.index.host) {}
+
+void RegionSearch::visit(PageRef head, View& view, TagMatch tags, const Ball* ball) {
+  view_ = &view;
+  levels_ = {};
+  if (view.sieve) {
+    if (view.limit != searcher_.batch.limit()) {
+      view.limit = searcher_.batch.limit();
+      view.sieve->set_limit(view.limit);
+    }
+    levels_ = view.sieve->levels();
+  }
+  if (!sift_head(head)) return;
+  if (tags == TagMatch::kSome) apply_filters();
+  if (levels_.size() > 1) {
+    sift_sealed();
+    if (alive_.any_in_groups(region_.sealed_slots / kGroupRows, groups_for(region_.slots))) {
+      for (size_t page = 0; page < region_.row_pages; ++page) sift_tail(page);
+    }
+  }
+  if (alive_count_ > 0) measure_survivors(view.triangle != nullptr ? ball : nullptr);
+}
+
+// Most regions end here, with one page read. Returns whether any row is left.
+bool RegionSearch::sift_head(PageRef head) {
+  SearchStats& stats = searcher_.stats;
+  const Pinned<RegionHead> page(store_, head);
+  view_->layout.check(*page);
+  const size_t groups = groups_for(page->slots);
+  alive_ = page->live;
+  const size_t live = alive_count_ = alive_.count_in_groups(0, groups);
+  ++stats.regions_visited;
+  stats.rows_sifted += live;
+  if (!levels_.empty()) {
+    stats.code_bytes_read +=
+        view_->sieve->sift(0, page->codes.data(), groups, alive_.groups.data(), states_.data());
+    credit_level(0, live - alive_.count_in_groups(0, groups));
+  }
+  if (alive_count_ > 0) region_ = static_cast<const RegionInfo&>(*page);
+  return alive_count_ > 0;
+}
+
+void RegionSearch::credit_level(size_t step, size_t pruned) {
+  alive_count_ -= pruned;
+  searcher_.stats.pruned_by_level[step] += pruned;
+  searcher_.stats.levels = std::max(searcher_.stats.levels, step + 1);
+}
+
+void RegionSearch::apply_filters() {
+  for_each_record(store_, view_->layout, region_, alive_, [&](size_t slot, const Row& row) {
+    if (searcher_.matches(row)) return;
+    alive_.remove(slot);
+    --alive_count_;
+    ++searcher_.stats.pruned_by_filter;
+  });
+}
+
+void RegionSearch::sift_sealed() {
+  const std::span<const Level> levels = view_->layout.levels();
+  const size_t groups = region_.sealed_slots / kGroupRows;
+  size_t left = alive_.count_in_groups(0, groups);
+  // Where each level starts, worked out only as far as the search gets.
+  std::array<CodeCursor, kMaxLevels + 1> starts;
+  starts[1] = {0, 0};
+  size_t known = 1;
+  std::optional<Pinned<CodePage>> page;
+  size_t pinned = 0;
+
+  for (size_t step = 1; step < levels_.size() && left > 0; ++step) {
+    const size_t level = levels_[step];
+    for (; known < level; ++known) {
+      starts[known + 1] = starts[known];
+      starts[known + 1].pass(levels[known], groups, [](CodeRun) {});
+    }
+    CodeCursor cursor = starts[level];
+    cursor.pass(levels[level], groups, [&](CodeRun run) {
+      if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
+      if (!page || pinned != run.page) page.emplace(store_, region_.page(pinned = run.page));
+      searcher_.stats.code_bytes_read +=
+          view_->sieve->sift(level, &(*page)->codes[run.offset], run.groups,
+                             &alive_.groups[run.first_group], &states_[run.first_group]);
+    });
+    if (level == known) starts[++known] = cursor;
+    const size_t before = std::exchange(left, alive_.count_in_groups(0, groups));
+    credit_level(step, before - left);
+  }
+}
+
+// The sieve sees the tail rows of one page as groups of their own, filled a level at a time.
+void RegionSearch::sift_tail(size_t row_page) {
+  const size_t first = std::max(region_.first_slots[row_page], region_.sealed_slots);
+  const size_t end = region_.end_slot(row_page);
+  if (alive_.next(first, end) >= end) return;
+
+  const RegionLayout& layout = view_->layout;
+  const Pinned<RowPage> page(store_, region_.row_page(row_page));
+  std::array<uint16_t, kMaxSlots> slots;
+  SlotSet lanes;
+  tail_codes_.clear();
+  tail_states_.resize(groups_for(end - first));
+  for (size_t slot = first; (slot = alive_.next(slot, end)) < end; ++slot) {
+    const size_t lane = tail_codes_.size();
+    slots[lane] = slot;
+    lanes.add(lane);
+    tail_codes_.push_back(
+        layout.record(region_, slot, *page, slot - region_.first_slots[row_page]).code);
+    const GroupState& from = states_[slot / kGroupRows];
+    GroupState& to = tail_states_[lane / kGroupRows];
+    to.partial[lane % kGroupRows] = from.partial[slot % kGroupRows];
+    to.bound[lane % kGroupRows] = from.bound[slot % kGroupRows];
+  }
+
+  const size_t count = tail_codes_.size();
+  const size_t groups = groups_for(count);
+  tail_groups_.resize(std::max(tail_groups_.size(), groups * kGroupRows * kMaxLevelBytes));
+  size_t left = count;
+  for (size_t step = 1; step < levels_.size() && left > 0; ++step) {
+    const Level level = layout.levels()[levels_[step]];
+    const size_t offset = layout.offset_of(levels_[step]) - layout.first_bytes();
+    for (size_t lane = 0; (lane = lanes.next(lane, count)) < count; ++lane) {
+      put_lane(level, &tail_groups_[lane / kGroupRows * group_bytes(level)], lane % kGroupRows,
+               tail_codes_[lane] + offset);
+    }
+    searcher_.stats.code_bytes_read += view_->sieve->sift(
+        levels_[step], tail_groups_.data(), groups, lanes.groups.data(), tail_states_.data());
+    const size_t before = std::exchange(left, lanes.count_in_groups(0, groups));
+    credit_level(step, before - left);
+  }
+
+  for (size_t lane = 0; lane < count; ++lane) {
+    const size_t slot = slots[lane];
+    if (!lanes.contains(lane)) alive_.remove(slot);
+    states_[slot / kGroupRows].bound[slot % kGroupRows] =
+        tail_states_[lane / kGroupRows].bound[lane % kGroupRows];
+  }
+}
+
+float RegionSearch::bound_of(size_t slot) const {
+  if (levels_.empty()) return -kFloatInfinity;
+  return std::max(-kFloatInfinity, states_[slot / kGroupRows].bound[slot % kGroupRows]);
+}
+
+void RegionSearch::measure_survivors(const Ball* ball) {
+  // Until the batch is full nothing has been pruned. Its most promising rows fill it, and the
+  // limit that they set spares fetching most of the others.
+  const size_t missing = searcher_.batch.missing();
+  if (missing > 0 && alive_count_ > 2 * missing && !levels_.empty()) {
+    std::array<std::pair<float, uint16_t>, kMaxSlots> ranked;
+    size_t count = 0;
+    for (size_t slot = 0; (slot = alive_.next(slot, region_.slots)) < region_.slots; ++slot) {
+      ranked[count++] = {bound_of(slot), slot};
+    }
+    const size_t chosen = std::min(missing, count);
+    std::nth_element(ranked.begin(), ranked.begin() + chosen, ranked.begin() + count);
+    SlotSet best;
+    for (size_t at = 0; at < chosen; ++at) best.add(ranked[at].second);
+    measure(best, chosen, nullptr);
+    for (size_t at = 0; at < count; ++at) {
+      if (at < chosen || ranked[at].first > searcher_.batch.limit())
+        alive_.remove(ranked[at].second);
+    }
+    alive_count_ -= chosen;
+    credit_level(levels_.size() - 1,
+                 alive_count_ - alive_.count_in_groups(0, groups_for(region_.slots)));
+  }
+  measure(alive_, alive_count_, ball);
+}
+
+void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball) {
+  Batch& batch = searcher_.batch;
+  std::optional<double> to_centre;
+  if (ball != nullptr && count >= kCandidatesWorthACentre) {
+    to_centre = searcher_.enter(*ball, *view_->triangle, count);
+    if (!to_centre) return;
+  }
+
+  // Keys are copied out, since no page may stay pinned while a distance is computed.
+  candidates_.clear();
+  short_keys_.clear();
+  for_each_record(store_, view_->layout, region_, slots, [&](size_t slot, Row row) {
+    if (batch.has_had(row.id)) return;
+    if (!searcher_.measures()) return batch.add(row.id);
+    if (!row.has_long_key()) row.key = short_keys_.keep(row.key_bytes());
+    candidates_.push_back({bound_of(slot), row});
+  });
+  if (batch.is_ordered()) std::ranges::sort(span_of(candidates_), {}, &Candidate::bound);
+
+  for (auto& [bound, row] : candidates_) {
+    if (bound > batch.limit()) {
+      ++searcher_.stats.pruned_by_level[levels_.size() - 1];
+      continue;
+    }
+    if (to_centre && row.to_centre.known() &&
+        view_->triangle->lower(*to_centre, *to_centre, row.to_centre.low, row.to_centre.high()) >
+            batch.limit()) {
+      ++searcher_.stats.pruned_by_parent_distance;
+      continue;
+    }
+    if (searcher_.query.screen != nullptr && !searcher_.query.screen->is_wanted(row.id)) continue;
+    if (row.has_long_key()) {
+      long_key_.resize(row.place.bytes, kUninitialised);
+      read_blob(store_, region_.blob, row.place, long_key_.data());
+      row.key = long_key_.data();
+    }
+    batch.offer(row.id, searcher_.probe().distance(row.key_bytes(), batch.limit()));
+  }
+}
+
+}  // namespace metricdb

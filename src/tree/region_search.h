@@ -1,0 +1,49 @@
+// Searches one region: sifts its rows level by level, then measures those that are left.
+#pragma once
+
+#include "tree/row_batch.h"
+#include "tree/searcher.h"
+
+namespace metricdb {
+
+class RegionSearch {
+ public:
+  explicit RegionSearch(Searcher& searcher);
+
+  // Offers the batch every row that may belong in it. `ball` is the entry's, if it has one.
+  void visit(PageRef head, View& view, TagMatch tags, const Ball* ball);
+
+ private:
+  struct Candidate {
+    float bound;
+    Row row;
+  };
+
+  bool sift_head(PageRef head);
+  void apply_filters();
+  void sift_sealed();
+  void sift_tail(size_t row_page);
+  void credit_level(size_t step, size_t pruned);
+  void measure_survivors(const Ball* ball);
+  void measure(const SlotSet& slots, size_t count, const Ball* ball);
+  float bound_of(size_t slot) const;
+
+  Searcher& searcher_;
+  PageStore& store_;
+  View* view_ = nullptr;
+  std::span<const uint8_t> levels_;  // to apply
+  RegionInfo region_;
+  SlotSet alive_;
+  size_t alive_count_ = 0;
+  Vector<GroupState> states_;
+
+  // Scratch space.
+  Vector<GroupState> tail_states_;
+  ByteVector tail_groups_;
+  Vector<const uint8_t*> tail_codes_;
+  Vector<Candidate> candidates_;
+  Arena short_keys_;
+  ByteVector long_key_;
+};
+
+}  // namespace metricdb

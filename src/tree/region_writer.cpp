@@ -1,0 +1,127 @@
+#include "tree/region_writer.h"
+
+namespace metricdb {
+namespace {
+
+void append_long_keys(const Index& index, Writer& writer, RegionInfo& region, std::span<Row> rows) {
+  size_t bytes = 0;
+  for (const Row& row : rows) bytes += row.has_long_key() ? row.place.bytes : 0;
+  if (bytes == 0) return;
+  BlobAppender appender(writer, index.store, region.blob, region.blob_bytes, bytes);
+  for (Row& row : rows) {
+    if (row.has_long_key()) row.place = appender.append(row.key_bytes());
+  }
+  region.blob = appender.blob();
+  region.blob_bytes += bytes;
+}
+
+// Lays out the level that starts at byte `in_code` of each row's code.
+void put_lanes(Level level, size_t in_code, std::span<const Row> rows, uint8_t* groups) {
+  for (size_t at = 0; at < rows.size(); ++at) {
+    put_lane(level, groups + at / kGroupRows * group_bytes(level), at % kGroupRows,
+             rows[at].code + in_code);
+  }
+}
+
+Vector<CodePage> make_code_pages(const RegionLayout& layout, std::span<const Row> rows,
+                                 Host& host) {
+  Vector<CodePage> pages(host);
+  const std::span<const Level> levels = layout.levels();
+  CodeCursor cursor{};
+  for (size_t at = 1; at < levels.size(); ++at) {
+    cursor.pass(levels[at], groups_for(rows.size()), [&](CodeRun run) {
+      pages.resize(run.page + 1);
+      const std::span<const Row> rest = rows.subspan(run.first_group * kGroupRows);
+      put_lanes(levels[at], layout.offset_of(at),
+                rest.first(std::min(rest.size(), run.groups * kGroupRows)),
+                &pages.back().codes[run.offset]);
+      pages.back().header.used =
+          offsetof(CodePage, codes) + run.offset + run.groups * group_bytes(levels[at]);
+    });
+  }
+  return pages;
+}
+
+Vector<RowPage> make_row_pages(const RegionLayout& layout, RegionInfo& region,
+                               std::span<const Row> rows, Host& host) {
+  static constexpr std::array<uint8_t, kMaxFilterColumns * sizeof(Tag)> kNoTags{};
+  Row filler;
+  filler.tags = kNoTags.data();
+  Vector<RowPage> pages(1, host);
+  size_t record = 0;
+  for (size_t slot = 0; slot < region.slots; ++slot) {
+    const Row& row = slot < rows.size() ? rows[slot] : filler;
+    if (!pages.back().has_room(record, layout.record_bytes(region, slot, row))) {
+      region.first_slots[pages.size()] = slot;
+      pages.emplace_back();
+      record = 0;
+    }
+    layout.put_record(region, slot, row, pages.back(), record++);
+  }
+  return pages;
+}
+
+}  // namespace
+
+PageRef create_region(const Index& index, Writer& writer, const RegionLayout& layout,
+                      std::span<Row> rows, bool has_centre, const RegionInfo* heir_of) {
+  RegionHead head;
+  head.sealed_rows = rows.size();
+  head.slots = head.sealed_slots = groups_for(rows.size()) * kGroupRows;
+  head.has_centre = has_centre ? 1 : 0;
+  for (size_t slot = 0; slot < rows.size(); ++slot) head.live.add(slot);
+  if (heir_of != nullptr) {
+    head.blob = heir_of->blob;
+    head.blob_bytes = heir_of->blob_bytes;
+  } else {
+    append_long_keys(index, writer, head, rows);
+  }
+  if (!layout.levels().empty()) put_lanes(layout.levels()[0], 0, rows, head.codes.data());
+  Vector<CodePage> code_pages = make_code_pages(layout, rows, index.host);
+  Vector<RowPage> row_pages = make_row_pages(layout, head, rows, index.host);
+  head.code_pages = code_pages.size();
+  head.row_pages = row_pages.size();
+
+  // The head comes first, so that a search reads a freshly built file forwards.
+  std::array<BlockId, 1 + kMaxRegionPages> blocks{};
+  head.header.stamp = writer.allocate(std::span(blocks).first(1 + head.page_count()));
+  std::copy_n(blocks.begin() + 1, head.page_count(), head.pages.begin());
+  const PageRef ref{blocks[0], head.header.stamp};
+  writer.create(ref, head, layout.head_bytes(head.slots));
+  for (size_t at = 0; at < code_pages.size(); ++at) {
+    writer.create(head.page(at), code_pages[at], code_pages[at].header.used);
+  }
+  for (size_t at = 0; at < row_pages.size(); ++at) writer.create(head.row_page(at), row_pages[at]);
+  return ref;
+}
+
+void append_to_region(const Index& index, Writer& writer, const RegionLayout& layout, BlockId block,
+                      RegionHead& head, Row row) {
+  append_long_keys(index, writer, head, {&row, 1});
+
+  const size_t slot = head.slots;
+  const size_t last = head.row_pages - 1;
+  expect(head.first_slots[last] <= slot, "A region's row pages are out of order.");
+  const size_t record = slot - head.first_slots[last];
+  auto page = read_page<RowPage>(index.store, head.row_page(last));
+  if (page.has_room(record, layout.record_bytes(head, slot, row))) {
+    layout.put_record(head, slot, row, page, record);
+    writer.update(head.row_page(last).block, page);
+  } else {
+    page = {};
+    layout.put_record(head, slot, row, page, 0);
+    head.pages[head.page_count()] = writer.allocate().block;
+    head.first_slots[head.row_pages++] = slot;
+    writer.create(head.row_page(last + 1), page);
+  }
+
+  if (!layout.levels().empty()) {
+    const Level level = layout.levels()[0];
+    put_lane(level, &head.codes[slot / kGroupRows * group_bytes(level)], slot % kGroupRows,
+             row.code);
+  }
+  head.live.add(head.slots++);
+  writer.update(block, head, layout.head_bytes(head.slots));
+}
+
+}  // namespace metricdb

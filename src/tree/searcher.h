@@ -1,0 +1,60 @@
+// What the parts of one search share: the query's probe and sieves, and the rules that prune by
+// filter value and by ball.
+#pragma once
+
+#include <boost/container/flat_map.hpp>
+
+#include "tree/batch.h"
+#include "tree/region.h"
+
+namespace metricdb {
+
+// The query as one model sees it.
+struct View {
+  PageRef model;
+  RegionLayout layout;
+  const Triangle* triangle = nullptr;
+  Owned<Sieve> sieve;  // none if the search measures nothing
+  Position position{};
+  double limit = std::numeric_limits<double>::quiet_NaN();  // what the sieve was last told
+};
+
+enum class TagMatch { kNone, kSome, kAll };
+
+class Searcher {
+ public:
+  // With `measures` false, the query's key is not used.
+  Searcher(const Index& index, const Query& query, bool measures, SearchStats& stats);
+
+  bool measures() const { return static_cast<bool>(probe_); }
+  Probe& probe() { return counted_; }
+
+  View& view(const Meta& meta, PageRef model);
+
+  TagMatch match(const Entry& entry) const;
+  bool matches(const Row& row) const;
+
+  // Measures to the ball's centre. Returns the distance, or nothing if that rules out the ball, in
+  // which case the rule is credited with `rows`.
+  std::optional<double> enter(const Ball& ball, const Triangle& triangle, uint64_t rows);
+
+  const Index& index;
+  const Query& query;
+  SearchStats& stats;
+  Batch batch;
+
+ private:
+  struct CountedProbe final : Probe {
+    explicit CountedProbe(Searcher& owner) : owner(owner) {}
+    double distance(Bytes key, double limit) override;
+    Searcher& owner;
+  };
+
+  Owned<Probe> probe_;
+  CountedProbe counted_;
+  Vector<Owned<View>> views_;
+  boost::container::flat_map<PageRef, double, std::less<>, Allocator<std::pair<PageRef, double>>>
+      to_centres_;
+};
+
+}  // namespace metricdb

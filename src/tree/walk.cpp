@@ -1,0 +1,166 @@
+#include "tree/walk.h"
+
+#include "tree/position.h"
+
+namespace metricdb {
+namespace {
+
+template <class T>
+T pop(Vector<T>& heap) {
+  std::pop_heap(heap.begin(), heap.end());
+  const T top = heap.back();
+  heap.pop_back();
+  return top;
+}
+
+}  // namespace
+
+Walk::Walk(Searcher& searcher, Tree tree)
+    : searcher_(searcher),
+      tree_(tree),
+      region_search_(searcher),
+      nodes_(searcher.index.host),
+      regions_(searcher.index.host),
+      balls_(searcher.index.host),
+      visited_(searcher.index.host),
+      stale_(searcher.index.host) {}
+
+void Walk::start() {
+  visited_.clear();
+  stale_.clear();
+  begin_pass();
+}
+
+void Walk::begin_pass() {
+  std::ranges::sort(span_of(visited_));
+  visited_earlier_ = visited_.size();
+  stale_earlier_ = stale_.size();
+  balls_.clear();
+  searcher_.batch.expect_repeats();
+  meta_ = searcher_.index.meta();
+  if (!meta_.roots[tree_]) return;
+  // The shape changes only once the index is empty, so such keys are newer than the scan.
+  const std::optional<Bytes>& key = searcher_.query.key;
+  if (searcher_.measures() && key && searcher_.index.metric.query_shape(*key) != meta_.shape)
+    return;
+  unless_stale([&] { open(meta_.roots[tree_], 0, std::nullopt); });
+}
+
+template <class Action>
+void Walk::unless_stale(Action&& action) {
+  try {
+    action();
+  } catch (const StalePage& stale) {
+    // A page is unlinked before it is reused, so only damage leads a later pass to it again.
+    if (std::ranges::count(span_of(stale_).first(stale_earlier_), stale.ref) > 0) throw;
+    stale_.push_back(stale.ref);
+  }
+}
+
+bool Walk::step() {
+  searcher_.index.host.check_cancel();
+  // An ordered search dives to the nearest regions for a limit, and then opens the other nodes, so
+  // that it can take all regions in order. A range search has its limit, and goes depth first.
+  const Batch& batch = searcher_.batch;
+  const bool nodes_first = batch.is_ordered() && batch.missing() == 0;
+  if (!nodes_.empty() && (nodes_first || regions_.empty())) {
+    unless_stale([&] { follow(pop(nodes_)); });
+  } else if (!regions_.empty()) {
+    unless_stale([&] { follow(take_region()); });
+  } else if (stale_.size() > stale_earlier_) {
+    ++searcher_.stats.restarts;
+    begin_pass();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Walk::Pending Walk::take_region() {
+  const Pending next = pop(regions_);
+  if (!regions_.empty()) searcher_.index.store.prefetch(regions_.front().child.block);
+  return next;
+}
+
+void Walk::follow(const Pending& pending) {
+  if (pending.bound > searcher_.batch.limit()) {
+    searcher_.stats.pruned_by_box += pending.rows;
+    return;
+  }
+  const Ball* ball = pending.ball != 0 ? &balls_[pending.ball - 1] : nullptr;
+  if (pending.height == 0) {
+    if (std::ranges::binary_search(span_of(visited_).first(visited_earlier_), pending.child))
+      return;
+    region_search_.visit(pending.child, *pending.view, pending.tags, ball);
+    visited_.push_back(pending.child);
+    return;
+  }
+  std::optional<double> to_centre;
+  if (ball != nullptr) {
+    to_centre = searcher_.enter(*ball, *pending.view->triangle, pending.rows);
+    if (!to_centre) return;
+  }
+  open(pending.child, pending.height, to_centre);
+}
+
+void Walk::open(PageRef ref, size_t height, std::optional<double> to_centre) {
+  const size_t columns = searcher_.index.filter_columns;
+  const size_t stride = NodePage::stride(columns);
+  SearchStats& stats = searcher_.stats;
+  const double limit = searcher_.batch.limit();
+  // A copy, because a model may have to be read and a sieve made.
+  const auto node = read_page<NodePage>(searcher_.index.store, ref);
+  node.check(height, columns);
+
+  std::array<float, kMaxFanOut> bounds;
+  std::array<uint32_t, kMaxFanOut> gaps{};
+  bounds.fill(-kFloatInfinity);
+  View* view = nullptr;
+  for (size_t at = 0; at < node.count; ++at) {
+    const Entry& entry = node.entry(at, columns);
+    if (view == nullptr || view->model != entry.model) {
+      view = &searcher_.view(meta_, entry.model);
+      size_t run = 1;
+      while (at + run < node.count && node.entry(at + run, columns).model == entry.model) ++run;
+      if (view->sieve) {
+        view->sieve->bound_boxes(entry.box.data(), stride, run, &bounds[at]);
+        position_gaps(view->position, &entry.position, stride, run, &gaps[at]);
+      }
+    }
+
+    const TagMatch tags = searcher_.match(entry);
+    if (tags == TagMatch::kNone) {
+      stats.pruned_by_filter += entry.rows;
+      continue;
+    }
+    if (bounds[at] > limit) {
+      stats.pruned_by_box += entry.rows;
+      continue;
+    }
+    const Ball& ball = entry.ball;
+    const bool has_ball = ball.centre && view->triangle != nullptr;
+    if (has_ball && to_centre && ball.to_parent.known()) {
+      const Triangle& triangle = *view->triangle;
+      const double nearest =
+          triangle.lower(*to_centre, *to_centre, ball.to_parent.low, ball.to_parent.high());
+      if (triangle.lower(nearest, kInfinity, 0, ball.radius) > limit) {
+        stats.pruned_by_parent_distance += entry.rows;
+        continue;
+      }
+    }
+    if (has_ball) balls_.push_back(ball);
+
+    Vector<Pending>& heap = node.height == 1 ? regions_ : nodes_;
+    heap.push_back({.order = uint64_t{node.height} << 32 | gaps[at],
+                    .child = entry.child,
+                    .view = view,
+                    .bound = bounds[at],
+                    .rows = entry.rows,
+                    .ball = has_ball ? static_cast<uint32_t>(balls_.size()) : 0,
+                    .height = static_cast<uint8_t>(node.height - 1),
+                    .tags = tags});
+    std::push_heap(heap.begin(), heap.end());
+  }
+}
+
+}  // namespace metricdb

@@ -1,0 +1,54 @@
+// Walks a tree for one batch, nearest regions first. README.md argues why it neither misses nor
+// repeats a row while the tree changes.
+#pragma once
+
+#include "tree/region_search.h"
+
+namespace metricdb {
+
+class Walk {
+ public:
+  Walk(Searcher& searcher, Tree tree);
+
+  void start();
+  // Opens one node or visits one region. Returns false once nothing is left.
+  bool step();
+
+ private:
+  // An entry that has not been ruled out.
+  struct Pending {
+    uint64_t order;  // least first
+    PageRef child;
+    View* view;
+    float bound;
+    uint32_t rows;
+    uint32_t ball;   // in balls_, from 1; 0 for none
+    uint8_t height;  // of the child; 0 for a region
+    TagMatch tags;
+
+    bool operator<(const Pending& other) const { return order > other.order; }
+  };
+
+  void begin_pass();
+  Pending take_region();
+  void follow(const Pending& pending);
+  void open(PageRef ref, size_t height, std::optional<double> to_centre);
+  template <class Action>
+  void unless_stale(Action&& action);
+
+  Searcher& searcher_;
+  Tree tree_;
+  Meta meta_;
+  RegionSearch region_search_;
+  Vector<Pending> nodes_;    // a heap
+  Vector<Pending> regions_;  // a heap
+  Vector<Ball> balls_;
+
+  // For walking again after meeting a page that had been reused.
+  Vector<PageRef> visited_;
+  size_t visited_earlier_ = 0;  // that many are from earlier passes, and sorted
+  Vector<PageRef> stale_;
+  size_t stale_earlier_ = 0;
+};
+
+}  // namespace metricdb
