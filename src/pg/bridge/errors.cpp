@@ -17,6 +17,8 @@ int sqlstate_of(ErrorKind kind) {
       return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
     case ErrorKind::kUnsupported:
       return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case ErrorKind::kConflict:
+      return ERRCODE_T_R_SERIALIZATION_FAILURE;
     case ErrorKind::kCorrupt:
       return ERRCODE_INDEX_CORRUPTED;
   }

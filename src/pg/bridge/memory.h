@@ -55,4 +55,22 @@ inline MemoryContext make_context(const char* name, MemoryContext parent = Curre
       [&] { return AllocSetContextCreateInternal(parent, name, ALLOCSET_DEFAULT_SIZES); });
 }
 
+// A new context that is current for a scope, and is then deleted.
+class ScopedContext {
+ public:
+  explicit ScopedContext(const char* name)
+      : context_(make_context(name)), previous_(MemoryContextSwitchTo(context_)) {}
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
+  ~ScopedContext() {
+    MemoryContextSwitchTo(previous_);
+    // After an error the server may have its own state in there, and deletes it with the parent.
+    if (std::uncaught_exceptions() == 0) MemoryContextDelete(context_);
+  }
+
+ private:
+  MemoryContext context_;
+  MemoryContext previous_;
+};
+
 }  // namespace metricdb::pg

@@ -1,0 +1,139 @@
+#include "pg/am/buffer_store.h"
+
+#include "pg/bridge/versions.h"
+
+extern "C" {
+#include <access/generic_xlog.h>
+#include <access/xloginsert.h>
+#include <storage/lock.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+static_assert(BLCKSZ == kPageBytes, "metricdb needs PostgreSQL's default block size");
+static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
+
+constexpr BlockNumber kMostBlocksAtOnce = 128;
+
+// Where blocks were last seen in shared buffers. A wrong hint only prefetches the wrong memory.
+class BufferHints {
+ public:
+  Buffer& at(Relation index, BlockId block) {
+    return buffers_[(block + RelationGetRelid(index) * 0x9e3779b1U) % buffers_.size()];
+  }
+
+ private:
+  std::array<Buffer, size_t{1} << 18> buffers_{};
+};
+BufferHints hints;
+
+// Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
+void fill(::Page to, const PageHeader& page) {
+  constexpr size_t kStart = SizeOfPageHeaderData;
+  memcpy(to + kStart, reinterpret_cast<const char*>(&page) + kStart, page.used - kStart);
+  reinterpret_cast<::PageHeader>(to)->pd_lower = page.used;
+}
+
+// Takes a locked buffer, and releases it.
+void replace_page(Buffer buffer, const PageHeader& page, bool needs_wal) {
+  START_CRIT_SECTION();
+  PageInit(BufferGetPage(buffer), BLCKSZ, 0);
+  fill(BufferGetPage(buffer), page);
+  MarkBufferDirty(buffer);
+  if (needs_wal) log_newpage_buffer(buffer, true);
+  END_CRIT_SECTION();
+  UnlockReleaseBuffer(buffer);
+}
+
+// A tuple lock on the index. Unlike a page lock, it may be held while other locks are taken, as a
+// user's distance function will.
+LOCKTAG tag_of(Relation index, Lock lock) {
+  LOCKTAG tag;
+  const LockRelId id = index->rd_lockInfo.lockRelId;
+  SET_LOCKTAG_TUPLE(tag, id.dbId, id.relId, 0, static_cast<int>(lock) + 1);
+  return tag;
+}
+
+}  // namespace
+
+bool BufferStore::has_block(BlockId block) {
+  if (block >= known_blocks_) known_blocks_ = RelationGetNumberOfBlocks(index_);
+  return block < known_blocks_;
+}
+
+const PageHeader* BufferStore::pin(BlockId block) {
+  return call_server([&]() -> const PageHeader* {
+    if (!has_block(block)) return nullptr;
+    pinned_ = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+    LockBuffer(pinned_, BUFFER_LOCK_SHARE);
+    hints.at(index_, block) = pinned_;
+    ++pages_read;
+    check_snapshot_age(snapshot, index_, BufferGetPage(pinned_));
+    return reinterpret_cast<const PageHeader*>(BufferGetPage(pinned_));
+  });
+}
+
+void BufferStore::unpin() noexcept { UnlockReleaseBuffer(pinned_); }
+
+void BufferStore::prefetch(BlockId block) {
+  const Buffer buffer = hints.at(index_, block);
+  if (buffer <= 0) return;
+  const char* page = BufferGetPage(buffer);
+  for (size_t at = 0; at < 1024; at += PG_CACHE_LINE_SIZE / 2) __builtin_prefetch(page + at);
+}
+
+void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {
+  call_server([&] {
+    if (fresh) {
+      // The writer lock stands in for the extension lock.
+      while (!has_block(block)) {
+        const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / 64, 1, kMostBlocksAtOnce);
+        extend_relation(index_, known_blocks_, static_cast<int>(count));
+        known_blocks_ += count;
+      }
+      replace_page(ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, strategy),
+                   page, RelationNeedsWAL(index_));
+      return;
+    }
+    const Buffer buffer = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+    LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+    GenericXLogState* change = GenericXLogStart(index_);
+    ::Page copy = GenericXLogRegisterBuffer(change, buffer, 0);
+    fill(copy, page);
+    memset(copy + page.used, 0, BLCKSZ - page.used);
+    GenericXLogFinish(change);
+    UnlockReleaseBuffer(buffer);
+  });
+}
+
+bool BufferStore::acquire(Lock lock, bool wait) {
+  const LOCKTAG tag = tag_of(index_, lock);
+  const LockAcquireResult result =
+      call_server([&] { return LockAcquire(&tag, ExclusiveLock, false, !wait); });
+  if (result == LOCKACQUIRE_ALREADY_HELD || result == LOCKACQUIRE_ALREADY_CLEAR) {
+    throw Error(ErrorKind::kUnsupported,
+                "a distance function cannot change the index that calls it");
+  }
+  lock_owner_ = CurrentResourceOwner;
+  return result != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void BufferStore::lock(Lock lock) { acquire(lock, true); }
+
+bool BufferStore::try_lock(Lock lock) { return acquire(lock, false); }
+
+void BufferStore::unlock(Lock lock) noexcept {
+  const LOCKTAG tag = tag_of(index_, lock);
+  // An error in a user's function may have left another owner current.
+  ResourceOwner current = std::exchange(CurrentResourceOwner, lock_owner_);
+  LockRelease(&tag, ExclusiveLock, false);
+  CurrentResourceOwner = current;
+}
+
+void write_first_page(Relation index, ForkNumber fork, const PageHeader& page) {
+  const Buffer buffer = ReadBufferExtended(index, fork, P_NEW, RBM_ZERO_AND_LOCK, nullptr);
+  replace_page(buffer, page, fork == INIT_FORKNUM || RelationNeedsWAL(index));
+}
+
+}  // namespace metricdb::pg

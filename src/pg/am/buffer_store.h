@@ -1,0 +1,47 @@
+// The page store over shared buffers and WAL.
+#pragma once
+
+#include "storage/page_store.h"
+
+// The core's headers come first.
+#include "pg/bridge/errors.h"
+
+extern "C" {
+#include <storage/buf.h>
+#include <utils/rel.h>
+#include <utils/resowner.h>
+#include <utils/snapshot.h>
+}
+
+namespace metricdb::pg {
+
+class BufferStore final : public PageStore {
+ public:
+  explicit BufferStore(Relation index) : index_(index) {}
+
+  const PageHeader* pin(BlockId block) override;
+  void unpin() noexcept override;
+  void prefetch(BlockId block) override;
+  void write(BlockId block, const PageHeader& page, bool fresh) override;
+  void lock(Lock lock) override;
+  bool try_lock(Lock lock) override;
+  void unlock(Lock lock) noexcept override;
+
+  BufferAccessStrategy strategy = nullptr;  // VACUUM's
+  Snapshot snapshot = nullptr;              // a scan's
+  uint64_t pages_read = 0;
+
+ private:
+  bool has_block(BlockId block);
+  bool acquire(Lock lock, bool wait);
+
+  Relation index_;
+  BlockNumber known_blocks_ = 1;  // the file never shrinks
+  Buffer pinned_ = InvalidBuffer;
+  ResourceOwner lock_owner_ = nullptr;
+};
+
+// Writes the first page of an empty fork.
+void write_first_page(Relation index, ForkNumber fork, const PageHeader& page);
+
+}  // namespace metricdb::pg

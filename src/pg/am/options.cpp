@@ -1,0 +1,69 @@
+#include <hwy/targets.h>
+
+#include <bit>
+
+// Highway's and the standard headers come first.
+#include "pg/am/options.h"
+
+extern "C" {
+#include <access/reloptions.h>
+#include <utils/guc.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+constexpr int kMaxPivots = 256;
+constexpr int kMaxSplits = 8;
+
+struct StoredOptions {
+  int32 varlena_header;
+  int pivots;
+  int splits;
+};
+
+relopt_kind option_kind;
+bool use_avx512 = true;
+
+void assign_avx512(bool allowed, void* /*extra*/) {
+  // Better targets have lower bits.
+  if (allowed != use_avx512) hwy::DisableTargets(allowed ? 0 : HWY_AVX2 - 1);
+}
+
+}  // namespace
+
+void define_options() {
+  option_kind = add_reloption_kind();
+  add_int_reloption(option_kind, "pivots", "Number of pivots; chosen from the data when absent", 0,
+                    1, kMaxPivots, ShareUpdateExclusiveLock);
+  add_int_reloption(option_kind, "splits", "Bits per dimension; chosen from the data when absent",
+                    0, 1, kMaxSplits, ShareUpdateExclusiveLock);
+  DefineCustomBoolVariable("metricdb.avx512",
+                           "Lets metricdb use AVX-512 where the processor has it.",
+                           "For benchmarks and tests. Results do not depend on it.", &use_avx512,
+                           true, PGC_USERSET, GUC_NOT_IN_SAMPLE, nullptr, assign_avx512, nullptr);
+  MarkGUCPrefixReserved("metricdb");
+}
+
+bytea* parse_options(Datum options, bool validate) {
+  static const std::array<relopt_parse_elt, 2> kFields{{
+      {"pivots", RELOPT_TYPE_INT, offsetof(StoredOptions, pivots)},
+      {"splits", RELOPT_TYPE_INT, offsetof(StoredOptions, splits)},
+  }};
+  auto* stored = static_cast<StoredOptions*>(build_reloptions(
+      options, validate, option_kind, sizeof(StoredOptions), kFields.data(), kFields.size()));
+  if (validate && stored != nullptr && std::popcount(static_cast<unsigned>(stored->splits)) > 1) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("value %d is not valid for option \"splits\"", stored->splits),
+            errdetail("Valid values are 1, 2, 4 and 8."));
+  }
+  return reinterpret_cast<bytea*>(stored);
+}
+
+SketchOptions options_of(Relation index) {
+  const auto* stored = reinterpret_cast<const StoredOptions*>(index->rd_options);
+  if (stored == nullptr) return {};
+  return {static_cast<uint32_t>(stored->pivots), static_cast<uint32_t>(stored->splits)};
+}
+
+}  // namespace metricdb::pg

@@ -1,0 +1,71 @@
+// VACUUM, and the listing of rows that CREATE INDEX CONCURRENTLY asks for.
+#include "tree/vacuum.h"
+
+#include "tree/census.h"
+
+// The core's headers come first.
+#include "pg/am/callbacks.h"
+#include "pg/am/open_index.h"
+#include "pg/bridge/versions.h"
+
+namespace metricdb::pg {
+namespace {
+
+class Vacuum final : public VacuumHooks {
+ public:
+  explicit Vacuum(IndexVacuumInfo* info, IndexBulkDeleteCallback callback = nullptr,
+                  void* state = nullptr)
+      : open_(info->index), callback_(callback), state_(state) {
+    open_.store.strategy = info->strategy;
+  }
+
+  const Index& index() const { return open_.index; }
+
+  bool is_dead(RowId id) override {
+    ItemPointerData tid = tid_of(id);
+    return call_server([&] { return callback_(&tid, state_); });
+  }
+
+  void pause() override {
+    call_server([] { pause_vacuum(); });
+  }
+
+ private:
+  OpenIndex open_;
+  IndexBulkDeleteCallback callback_;
+  void* state_;
+};
+
+IndexBulkDeleteResult* or_new(IndexBulkDeleteResult* stats) {
+  return stats != nullptr ? stats : static_cast<IndexBulkDeleteResult*>(palloc0(sizeof *stats));
+}
+
+}  // namespace
+
+IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult* stats,
+                                   IndexBulkDeleteCallback is_dead, void* state) {
+  stats = or_new(stats);
+  stats->tuples_removed += call_core_on(info->index, [&] {
+    const ScopedContext context("metricdb vacuum");
+    Vacuum vacuum(info, is_dead, state);
+    return static_cast<double>(remove_dead_rows(vacuum.index(), vacuum));
+  });
+  return stats;
+}
+
+IndexBulkDeleteResult* vacuum_cleanup(IndexVacuumInfo* info, IndexBulkDeleteResult* stats) {
+  if (info->analyze_only) return stats;
+  stats = or_new(stats);
+  stats->num_pages = RelationGetNumberOfBlocks(info->index);
+  return call_core_on(info->index, [&] {
+    const ScopedContext context("metricdb vacuum");
+    Vacuum vacuum(info);
+    compact(vacuum.index(), vacuum);
+    const Census census = take_census(vacuum.index(), vacuum.index().meta(), false);
+    stats->num_index_tuples = static_cast<double>(census.rows);
+    stats->pages_deleted = stats->pages_free = census.free_pages;
+    return stats;
+  });
+}
+
+}  // namespace metricdb::pg
