@@ -109,14 +109,35 @@ class EditProbe final : public Probe {
     if (rows <= kWordRows) return levenshtein_in_word(masks_.data(), rows, key);
 
     // Cheap attempts come first, since near keys matter most. A failed one gives up early.
-    int attempt = std::min({budget, 8 + rows / 32, kMaxDiagonalBudget});
-    if (attempt >= gap) {
+    const int attempt = std::min({budget, 8 + rows / 32, kMaxDiagonalBudget});
+    if (attempt >= gap && (expect_near_ || attempt == budget)) {
       const int found = levenshtein_by_diagonals(query, key, attempt);
       if (found <= attempt || attempt == budget) return found;
     }
-    for (attempt = gap + kWordRows;; attempt *= 4) {
-      if (2 * attempt > budget) attempt = budget;
-      const int found = levenshtein_by_stripes(query, key, attempt, masks_.data(), steps_, host_);
+    const int found = levenshtein_in_widening_bands(query, key, gap, budget);
+    expect_near_ = found <= attempt;
+    return found;
+  }
+
+  template <class Symbol>
+  int levenshtein_in_widening_bands(std::span<const Symbol> query, std::span<const Symbol> key,
+                                    int gap, int budget) {
+    const auto rows = static_cast<int>(query.size());
+    const int words = wavefront_words();
+    masks_.resize(alphabet_.size() * words);
+    const auto columns = static_cast<int>(key.size());
+    // In the time that one word takes over one column; a wavefront takes about twice that.
+    const auto time = [&](int stripe_words, int width) {
+      const int height = stripe_words * kWordRows;
+      const int64_t stripes = (rows + height - 1) / height;
+      return stripes * std::min(columns, width + height) * (stripe_words == 1 ? 1 : 2);
+    };
+    const auto least_time = [&](int width) { return std::min(time(1, width), time(words, width)); };
+    for (int attempt = gap + kWordRows;; attempt *= 4) {
+      if (3 * least_time(attempt) >= least_time(budget)) attempt = budget;
+      const int chosen = time(1, attempt) == least_time(attempt) ? 1 : words;
+      const int found =
+          levenshtein_by_stripes(query, key, attempt, chosen, masks_.data(), steps_, host_);
       if (found <= attempt || attempt == budget) return found;
     }
   }
@@ -125,6 +146,7 @@ class EditProbe final : public Probe {
   Charset charset_;
   Bytes query_;
   bool narrow_;
+  bool expect_near_ = true;  // as the last key was; it affects speed only
   Host& host_;
   Alphabet alphabet_;
   Vector<uint32_t> query_symbols_;

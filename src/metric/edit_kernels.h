@@ -13,10 +13,9 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "metric/bit_column.h"
 
 namespace metricdb {
-
-inline constexpr int kWordRows = 64;
 
 // The diagonals (column minus row) that a script of at most `budget` edits can visit.
 struct Band {
@@ -26,32 +25,6 @@ struct Band {
   int goal;
   int low;
   int high;
-};
-
-// Myers' bit vectors: up to 64 rows of one column of the matrix, as differences down the column.
-struct BitColumn {
-  // Moves one column right. Bit i of `matches` is set if row i holds that column's symbol.
-  // `rise` and `fall` come in as the horizontal difference above the first row, and go out as the
-  // one in the 64th.
-  void advance(uint64_t matches, uint64_t& rise, uint64_t& fall) {
-    matches |= fall;
-    const uint64_t level = (((matches & up) + up) ^ up) | matches | down;
-    const uint64_t rises = down | ~(level | up);
-    const uint64_t falls = up & level;
-    const uint64_t rises_above = rises << 1 | rise;
-    up = falls << 1 | fall | ~(level | rises_above);
-    down = level & rises_above;
-    rise = rises >> 63;
-    fall = falls >> 63;
-  }
-
-  // The value in row `rows`, from 1 to 64, minus the value above the first row.
-  int gain(int rows) const {
-    return std::popcount(up << (kWordRows - rows)) - std::popcount(down << (kWordRows - rows));
-  }
-
-  uint64_t up = ~uint64_t{0};
-  uint64_t down = 0;
 };
 
 // Levenshtein from a pattern of 1 to 64 rows. masks[s] has a bit for each row that holds symbol s.
@@ -111,45 +84,46 @@ int levenshtein_by_diagonals(std::span<const Symbol> a, std::span<const Symbol> 
   return budget + 1;
 }
 
-// Levenshtein over the band, in stripes of 64 rows, so that memory is linear in the input.
-// `masks` has a zero for each symbol, and is left so. `steps` is scratch.
+// Levenshtein over the band, in stripes of `words` words of rows, so that memory is linear in the
+// input. `words` is 1 or wavefront_words(). `masks` has that many zeros for each symbol, and is
+// left so. `steps` is scratch.
 //
 // Cells beside the band are taken to be one more than their neighbours, which is never too little.
 // Values never fall along a diagonal, so one above the budget on the goal's diagonal is final.
 template <class Symbol>
 int levenshtein_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, int budget,
-                           uint64_t* masks, ByteVector& steps, Host& host) {
+                           int words, uint64_t* masks, ByteVector& steps, Host& host) {
   const auto rows = static_cast<int>(a.size());
   const auto columns = static_cast<int>(b.size());
   const Band band(rows, columns, budget);
-  // Along the row above the stripe: 1 where the value rises, 2 where it falls.
   steps.assign(b.size(), 1);
-  uint8_t* step = steps.data();
   int on_goal = std::abs(band.goal);
-  for (int top = 0; top < rows && on_goal <= budget; top += kWordRows) {
+  for (int top = 0; top < rows && on_goal <= budget; top += words * kWordRows) {
     host.check_cancel();
-    const int height = std::min(kWordRows, rows - top);
-    for (int i = 0; i < height; ++i) masks[a[top + i]] |= uint64_t{1} << i;
-    BitColumn column;
+    const int height = std::min(words * kWordRows, rows - top);
+    const auto mask_at = [&](unsigned row) -> uint64_t& {
+      return masks[a[top + row] * words + row / kWordRows];
+    };
+    for (int i = 0; i < height; ++i) mask_at(i) |= uint64_t{1} << i % kWordRows;
+    std::array<BitColumn, kMaxWavefrontWords> stack;
     const auto sweep = [&](int from, int to) {
-      for (int j = from; j < to; ++j) {
-        uint64_t rise = step[j] & 1;
-        uint64_t fall = step[j] >> 1;
-        column.advance(masks[b[j]], rise, fall);
-        step[j] = static_cast<uint8_t>(rise | fall << 1);
+      const std::span<const Symbol> text = b.subspan(from, to - from);
+      if (words == 1) {
+        stack[0].sweep(masks, text, steps.data() + from);
+      } else {
+        sweep_wavefront(stack.data(), masks, text, steps.data() + from);
       }
     };
     // The goal's diagonal enters the stripe at one column and leaves at another.
     const int enters = std::max(0, top + band.goal);
     const int leaves = std::max(0, top + height + band.goal);
-    if (leaves > 0) {
-      if (enters == 0) on_goal = top;
-      for (int j = enters; j < leaves; ++j) on_goal += (step[j] & 1) - (step[j] >> 1);
-    }
+    if (enters == 0) on_goal = top;
+    for (int j = enters; j < leaves; ++j) on_goal += (steps[j] & 1) - (steps[j] >> 1);
     sweep(std::max(0, top + band.low), leaves);
-    if (leaves > 0) on_goal += column.gain(height);
+    for (int i = 0; i < height; i += kWordRows)
+      on_goal += stack[i / kWordRows].gain(std::min(kWordRows, height - i));
     sweep(leaves, std::min(columns, top + height + band.high));
-    for (int i = 0; i < height; ++i) masks[a[top + i]] = 0;
+    for (int i = 0; i < height; ++i) mask_at(i) = 0;
   }
   return std::min(on_goal, budget + 1);
 }

@@ -16,7 +16,8 @@ struct PivotPolicy {
   bool dear = true;  // a call costs more than reading a page
   size_t training_calls = 60000;
   size_t min_pivots = 6;
-  size_t max_pivots = 64;
+  size_t max_pivots = 80;
+  double wanted_share = 0;  // of the rows, within the radius for which pivots are chosen, at least
   size_t max_key_bytes = size_t{64} << 10;  // longer keys take no part in training
 };
 

@@ -9,6 +9,8 @@
 namespace metricdb {
 namespace {
 
+// Training and coding together, which leaves the tree ten of a build's hundred.
+constexpr size_t kCallsPerRow = 90;
 constexpr size_t kTrainingCallsPerRow = 20;
 constexpr size_t kPivotKeyBytes = size_t{4} << 20;
 // Fewer keys say too little of the data's scale, on which the slack rests.
@@ -19,7 +21,8 @@ constexpr double kTypicalNeighbours = 10;
 // pivot is the one that rules out most of the pairs that earlier pivots left.
 class PivotChooser {
  public:
-  PivotChooser(const DistanceTable& table, double relaxation, uint64_t index_rows, Host& host)
+  PivotChooser(const DistanceTable& table, double relaxation, double share, uint64_t index_rows,
+               Host& host)
       : table_(table),
         relaxation_(relaxation),
         index_rows_(static_cast<double>(index_rows)),
@@ -30,8 +33,8 @@ class PivotChooser {
     std::sort(distances_.begin(), distances_.end());
     distances_.erase(distances_.begin(),
                      std::upper_bound(distances_.begin(), distances_.end(), 0.0));
-    rank_ = static_cast<size_t>(kTypicalNeighbours * static_cast<double>(distances_.size()) /
-                                index_rows_);
+    share = std::max(share, kTypicalNeighbours / index_rows_);
+    rank_ = static_cast<size_t>(share * static_cast<double>(distances_.size()));
     gather_pairs();
   }
 
@@ -146,8 +149,10 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
   Vector<size_t> chosen(host);
   if (sample.size() >= kMinSample && table.scale() > header.triangle.slack) {
     header.dear = policy.dear ? 1 : 0;
-    const size_t most = std::min(candidates, asked > 0 ? asked : policy.max_pivots);
-    chosen = PivotChooser(table, properties.relaxation, set.index_rows, host)
+    const size_t affordable = kCallsPerRow - calls / set.index_rows - 1;
+    const size_t most =
+        std::min(candidates, asked > 0 ? asked : std::min(policy.max_pivots, affordable));
+    chosen = PivotChooser(table, properties.relaxation, policy.wanted_share, set.index_rows, host)
                  .choose(asked > 0 ? asked : policy.min_pivots, most);
   }
 

@@ -91,6 +91,7 @@ ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host&
                                  std::clamp(kTrainingCells / (1 + length * length), 1e3, 2e4)),
                              .min_pivots = 16,
                              .max_pivots = 16,
+                             .wanted_share = 0.04,
                              .max_key_bytes = kMaxPivotBytes};
     ByteVector model = train_pivots(set, metric, {.whole = true}, policy, host);
     const Owned<Sketch> pivots = open_pivots(span_of(model), host);
