@@ -22,9 +22,7 @@ def tenants(table: Table) -> Iterator[Result]:
 
     def timed(index: Index) -> Figure:
         table.expose(index)
-        before = index.scans()
-        timing = measure(by_sql(table, sql, parameters), len(parameters))
-        index.confirm(before, len(timing.answers))
+        timing = measure(by_sql(table, sql, parameters), len(parameters), index)
         for query, ids in enumerate(timing.answers):
             own = table.truth.to(query, np.s_[query % TENANTS :: TENANTS])
             table.truth.check_distances(query, ids, np.sort(own)[:10])

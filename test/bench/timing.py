@@ -37,10 +37,16 @@ def run(search: Search, count: int, budget: float, fewest: int) -> Timing:
     return timing
 
 
-def measure(search: Search, count: int, *, whole: bool = False) -> Timing:
-    """Stops early if the queries are slow, unless the `whole` batch is wanted."""
-    run(search, count, WARM_UP_SECONDS, 1)
-    return run(search, count, TIMED_SECONDS, count if whole else FEWEST_QUERIES)
+def measure(
+    search: Search, count: int, index: Index | None = None, *, whole: bool = False
+) -> Timing:
+    """Warms up, then times. Stops early if the queries are slow, unless `whole`."""
+    for budget, fewest in (WARM_UP_SECONDS, 1), (TIMED_SECONDS, count if whole else FEWEST_QUERIES):
+        before = index.scans() if index else 0
+        timing = run(search, count, budget, fewest)
+        if index:
+            index.confirm(before, len(timing.answers))
+    return timing
 
 
 def by_sql(table: Table, sql: str, parameters: Sequence[list[bytes]]) -> Search:
@@ -80,19 +86,8 @@ class Work:
     def time(self, sql: str, index: Index | None = None, *, whole: bool = False) -> Timing:
         """With that index alone, which must serve every query, or else with none."""
         self.table.expose(*([index] if index else []))
-        before = index.scans() if index else 0
-        parameters, search = self.parameters, by_sql(self.table, sql, self.parameters)
-        calls = 0
-
-        def counted(query: int) -> tuple[float, list[int]]:
-            nonlocal calls
-            calls += 1
-            return search(query)
-
-        timing = measure(counted, len(parameters), whole=whole)
-        if index:
-            index.confirm(before, calls)
-        return timing
+        search = by_sql(self.table, sql, self.parameters)
+        return measure(search, len(self.table.queries), index, whole=whole)
 
     def check(self, timing: Timing) -> None:
         for query, ids in enumerate(timing.answers):
