@@ -6,6 +6,7 @@
 #include "sketch/signature.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <access/tupmacs.h>
 #include <catalog/pg_type.h>
 #include <utils/array.h>
