@@ -6,6 +6,7 @@
 
 extern "C" {
 #include <access/htup_details.h>
+#include <access/transam.h>
 #include <catalog/dependency.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_language.h>
