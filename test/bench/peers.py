@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 from results import Figure
 from table import Index, Table
-from timing import Timing, Work, measure, top
+from timing import ALL, FEW, SOME, Timing, Work, measure, top
 
 HNSW = "HNSW"
 WANTED_RECALL = 0.99
@@ -37,7 +37,7 @@ def indexes(table: Table, *, rebuild: bool = False) -> dict[str, Index]:
 
 
 def exact(work: Work, distance: str = "") -> Figure:
-    timing = work.time(work.sql(distance))
+    timing = work.time(work.sql(distance), FEW)
     work.check(timing)
     return timing.figure()
 
@@ -83,14 +83,14 @@ def gin(work: Work) -> Figures:
 
 def inexact(work: Work, sql: str, index: Index) -> Figure:
     with work.table.client.setting("enable_seqscan", "off"):
-        timing = work.time(sql, index)
+        timing = work.time(sql, SOME, index)
     return timing.figure(work.recall(timing))
 
 
 def time_hnsw(table: Table, ef_search: int) -> Figure:
     work, client = top(table, 10), table.client
     with client.setting("hnsw.ef_search", ef_search), client.setting("enable_seqscan", "off"):
-        timing = work.time(work.sql(), indexes(table)[HNSW], whole=True)
+        timing = work.time(work.sql(), ALL, indexes(table)[HNSW])
     return timing.figure(work.recall(timing), f"ef_search {ef_search}")
 
 
@@ -122,13 +122,13 @@ def hnsw(work: Work) -> Figures:
         yield HNSW, time_hnsw(work.table, best_ef_search(work.table))
 
 
-def in_memory(work: Work, search: Callable[[int], Values]) -> Timing:
+def in_memory(fewest: int, search: Callable[[int], Values]) -> Timing:
     def timed(query: int) -> tuple[float, list[int]]:
         start = time.perf_counter()
         ids = search(query)
         return time.perf_counter() - start, ids.tolist()
 
-    return measure(timed, len(work.table.queries))
+    return measure(timed, fewest)
 
 
 def panorama(work: Work, levels: int) -> Figure:
@@ -141,7 +141,7 @@ def panorama(work: Work, levels: int) -> Figure:
     index.train(rows[:100_000])
     index.add(rows)
     faiss.omp_set_num_threads(1)
-    timing = in_memory(work, lambda query: index.search(queries[query : query + 1], work.k)[1][0])
+    timing = in_memory(ALL, lambda query: index.search(queries[query : query + 1], work.k)[1][0])
     return timing.figure(work.recall(timing), f"{levels} levels")
 
 
@@ -160,7 +160,7 @@ def rapidfuzz(work: Work) -> Figures:
             return np.asarray(matcher.topk(one, work.k).indices[0])
         return np.asarray(matcher.within(one, score_cutoff=work.radii[query]).indices)
 
-    timing = in_memory(work, search)
+    timing = in_memory(SOME, search)
     work.check(timing)
     yield "RapidFuzz", timing.figure()
 

@@ -10,7 +10,7 @@ from data import WrongAnswerError
 from results import Figure, Result, Row
 from server import Statement
 from table import TENANTS, Index, Table
-from timing import Timing, by_sql, measure, run
+from timing import ALL, Timing, by_sql, measure, run
 
 SWEEP_QUERIES = 3
 SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5, 1)
@@ -22,7 +22,7 @@ def tenants(table: Table) -> Iterator[Result]:
 
     def timed(index: Index) -> Figure:
         table.expose(index)
-        timing = measure(by_sql(table, sql, parameters), len(parameters), index)
+        timing = measure(by_sql(table, sql, parameters), ALL, index)
         for query, ids in enumerate(timing.answers):
             own = table.truth.to(query, np.s_[query % TENANTS :: TENANTS])
             table.truth.check_distances(query, ids, np.sort(own)[:10])
@@ -38,11 +38,11 @@ def time_plan(table: Table, sql: str, indexes: list[Index], *disabled: str) -> T
     with ExitStack() as stack:
         for method in disabled:
             stack.enter_context(table.client.setting(f"enable_{method}", "off"))
-        search = by_sql(table, sql, table.queries)
-        if search(0)[0] < 0.02:  # a slow plan gains nothing from a warm-up
-            run(search, SWEEP_QUERIES, 0, SWEEP_QUERIES)
-            search = by_sql(table, sql, table.queries)  # the sixth run may switch plans
-        return run(search, SWEEP_QUERIES, 0, SWEEP_QUERIES)
+        # Each pass is prepared anew, so that every query is planned for its own value.
+        passes: list[Timing] = []
+        while len(passes) < 7 and sum(sum(timing.seconds) for timing in passes) < 0.1:
+            passes.append(run(by_sql(table, sql, table.queries), SWEEP_QUERIES, 0, SWEEP_QUERIES))
+    return min(passes, key=lambda timing: sum(timing.seconds))
 
 
 def regret(table: Table, sql: str, metric: Index, btree: Index) -> float:

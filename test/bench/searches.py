@@ -13,7 +13,7 @@ from data import WrongAnswerError, slack
 from results import Curve, Figure, Result, Row
 from server import Statement, integers
 from table import Index, Table
-from timing import Timing, Work, by_sql, ranges, top
+from timing import ALL, Timing, Work, by_sql, ranges, top
 
 RECALLS = (0.9, 0.95, 0.99)
 RECALL_LIMITS = (1, 3, 10, 30, 100)
@@ -107,7 +107,7 @@ def approximate(work: Work, setting: float) -> Figure:
     table = work.table
     client = table.client
     with client.setting("metricdb.recall", setting), client.setting("enable_seqscan", "off"):
-        timing = work.time(work.sql(), table.ours(), whole=True)
+        timing = work.time(work.sql(), ALL, table.ours())
     for query, ids in enumerate(timing.answers):
         found = table.truth.to(query, ids)
         if len(set(ids)) != work.k or any(np.diff(found) < -slack(found[1:])):

@@ -9,9 +9,11 @@ from results import Figure
 from server import Statement, integers
 from table import Index, IndexUnusedError, Table
 
-WARM_UP_SECONDS = 0.5
-TIMED_SECONDS = 2.0
-FEWEST_QUERIES = 15
+WARM_UP_SECONDS = 0.4
+TIMED_SECONDS = 1.0
+
+# The fewest queries to time, however slow. A scan's time hardly depends on its query.
+FEW, SOME, ALL = 5, 25, 200
 
 Search = Callable[[int], tuple[float, list[int]]]  # a query's number, to its seconds and row ids
 
@@ -23,6 +25,8 @@ class Timing:
 
     def figure(self, recall: float | None = None, note: str = "") -> Figure:
         median, p95 = np.percentile(self.seconds, [50, 95]) * 1000
+        if len(self.seconds) < ALL:
+            note = ", ".join(filter(None, [note, f"{len(self.seconds)} queries"]))
         return Figure(float(median), "ms", float(p95), recall, note)
 
 
@@ -37,13 +41,11 @@ def run(search: Search, count: int, budget: float, fewest: int) -> Timing:
     return timing
 
 
-def measure(
-    search: Search, count: int, index: Index | None = None, *, whole: bool = False
-) -> Timing:
-    """Warms up, then times. Stops early if the queries are slow, unless `whole`."""
-    for budget, fewest in (WARM_UP_SECONDS, 1), (TIMED_SECONDS, count if whole else FEWEST_QUERIES):
+def measure(search: Search, fewest: int, index: Index | None = None) -> Timing:
+    """Warms up, then times."""
+    for budget, at_least in (WARM_UP_SECONDS, 1), (TIMED_SECONDS, fewest):
         before = index.scans() if index else 0
-        timing = run(search, count, budget, fewest)
+        timing = run(search, ALL, budget, at_least)
         if index:
             index.confirm(before, len(timing.answers))
     return timing
@@ -83,11 +85,10 @@ class Work:
         radius = self.radii[0] if self.table.spec.radii else "$2::float8"
         return f"{select} AND {distance} <= {radius}"
 
-    def time(self, sql: str, index: Index | None = None, *, whole: bool = False) -> Timing:
+    def time(self, sql: str, fewest: int, index: Index | None = None) -> Timing:
         """With that index alone, which must serve every query, or else with none."""
         self.table.expose(*([index] if index else []))
-        search = by_sql(self.table, sql, self.parameters)
-        return measure(search, len(self.table.queries), index, whole=whole)
+        return measure(by_sql(self.table, sql, self.parameters), fewest, index)
 
     def check(self, timing: Timing) -> None:
         for query, ids in enumerate(timing.answers):
@@ -107,10 +108,10 @@ class Work:
         """Checked against brute force. Says so if the planner preferred a sequential scan."""
         index, note = self.table.ours(), ""
         try:
-            timing = self.time(self.sql(), index, whole=self.k <= 10)
+            timing = self.time(self.sql(), ALL if self.k <= 10 else SOME, index)
         except IndexUnusedError:
             with self.table.client.setting("enable_seqscan", "off"):
-                timing, note = self.time(self.sql(), index), "index forced"
+                timing, note = self.time(self.sql(), SOME, index), "index forced"
         self.check(timing)
         return timing.figure(note=note)
 
