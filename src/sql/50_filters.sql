@@ -22,3 +22,8 @@ COMMENT ON OPERATOR CLASS int4_filter_ops USING metric IS 'equality filter on in
 COMMENT ON OPERATOR CLASS uuid_filter_ops USING metric IS 'equality filter on uuid';
 COMMENT ON OPERATOR CLASS bool_filter_ops USING metric IS 'equality filter on boolean';
 COMMENT ON OPERATOR CLASS enum_filter_ops USING metric IS 'equality filter on an enum';
+
+-- So that `tenant = 7` reaches a bigint column.
+ALTER OPERATOR FAMILY int8_hamming_ops USING metric ADD
+  OPERATOR 1 = (bigint, smallint),
+  OPERATOR 1 = (bigint, integer);

@@ -11,6 +11,7 @@ import re
 
 import pytest
 from cluster import Cluster, Installation
+from plans import ARRAYS, PGVECTOR
 
 SEED = os.environ.get("METRICDB_SEED", "1")
 SOAK = float(os.environ.get("METRICDB_SOAK", "0"))
@@ -100,6 +101,13 @@ def vector_db(db):
         pytest.skip("this PostgreSQL has no pgvector")
     db.execute("CREATE EXTENSION metricdb_vector CASCADE")
     return db
+
+
+@pytest.fixture(params=[ARRAYS, PGVECTOR], ids=["arrays", "pgvector"])
+def vectors(request):
+    """Runs a test on arrays and on pgvector's type, with what each needs in `db`."""
+    request.getfixturevalue("vector_db" if request.param is PGVECTOR else "db")
+    return request.param
 
 
 @pytest.fixture

@@ -64,6 +64,7 @@ class Run final : public RowScreen {
   }
 
   bool needs_recheck() const { return needs_recheck_; }
+  bool may_return_row() { return budget_ == nullptr || budget_->spend(); }
 
   std::span<const RowId> next_rows() {
     const std::span<const RowId> rows = search_ ? search_->next() : std::span<const RowId>{};
@@ -83,6 +84,7 @@ class Run final : public RowScreen {
   bool read_keys() {
     DistanceRequest request = call_server([&] { return decode_distance_request(scan_); });
     if (request.impossible) return false;
+    budget_ = request.budget;
     for (const ScanKeyData& key : std::span(scan_->keyData, scan_->numberOfKeys)) {
       if (key.sk_strategy != kEqualStrategy) continue;
       if ((key.sk_flags & SK_ISNULL) != 0) return false;
@@ -129,6 +131,7 @@ class Run final : public RowScreen {
   Query query_;
   SearchStats stats_;
   std::optional<Search> search_;
+  RowBudget* budget_ = nullptr;
   bool needs_recheck_ = false;
 };
 
@@ -218,6 +221,7 @@ void restart_scan(IndexScanDesc scan, ScanKey keys, int /*key_count*/, ScanKey o
 bool next_tuple(IndexScanDesc scan, ScanDirection /*direction*/) {
   ScanState& state = state_of(scan);
   do {
+    if (state.run != nullptr && !state.run->may_return_row()) return false;
     if (state.rows.empty() && !find_more_rows(scan)) return false;
     scan->xs_heaptid = tid_of(state.rows.front());
     state.rows = state.rows.subspan(1);

@@ -116,9 +116,14 @@ bool can_search(const MetricIndex& index, const Range& range) {
 }
 
 IndexClause* make_range_clause(PlannerInfo* root, const MetricIndex& index, const Range& range) {
-  Expr* key = make_range_key(index, range.measure.query, range.bound,
-                             {range.measure.score, range.comparison});
-  return make_clause(range.clause, make_simple_restrictinfo(root, key), index.column, true);
+  Expr* search = make_range_key(index, range.measure, range.comparison, range.bound);
+  RestrictInfo* key = make_simple_restrictinfo(root, search);
+  key->norm_selec = range.in_ball;
+  return make_clause(range.clause, key, index.column, true);
+}
+
+bool has_range(const MetricIndex& index, List* clauses) {
+  return clauses != NIL && llast_node(IndexClause, clauses)->indexcol == index.column;
 }
 
 IndexClause* match_filter(PlannerInfo* root, const MetricIndex& index, RestrictInfo* clause) {

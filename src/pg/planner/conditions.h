@@ -12,6 +12,7 @@ struct Range {
   Measure measure;
   Comparison comparison;  // of the distance, whichever way the score runs
   Node* bound;
+  double in_ball = 1;  // the share of rows that a scan returns, once estimated
 };
 
 // Also matches lower bounds, which matter to estimates alone.
@@ -21,6 +22,9 @@ std::optional<Range> match_range(PlannerInfo* root, const MetricIndex& index, Re
 bool can_search(const MetricIndex& index, const Range& range);
 
 IndexClause* make_range_clause(PlannerInfo* root, const MetricIndex& index, const Range& range);
+
+// True if `clauses`, which are in column order, confine the distance.
+bool has_range(const MetricIndex& index, List* clauses);
 
 // Matches `=`, IN and tests of a boolean, on a filter column. Returns null for anything else.
 IndexClause* match_filter(PlannerInfo* root, const MetricIndex& index, RestrictInfo* clause);

@@ -142,6 +142,7 @@ void match_call(const MetricIndex& index, Measure& measure) {
   if (query == nullptr) return;
   if (list_member_oid(index.spellings, call.function)) {
     if (collation_agrees(index, call)) measure.query = query;
+    measure.query_first = !index.built_in && query == argument(call.arguments, 0);
     return;
   }
   const Alias* alias = index.built_in ? find_alias(index, call.function) : nullptr;
@@ -157,7 +158,8 @@ std::optional<Measure> match_measure(PlannerInfo* root, const MetricIndex& index
                                      Node* expression) {
   const Arithmetic arithmetic = read_arithmetic(expression);
   if (!arithmetic.score.invertible()) return {};
-  Measure measure{nullptr, arithmetic.score, arithmetic.keeps_order, nullptr, arithmetic.operand};
+  Measure measure{nullptr, arithmetic.score,  arithmetic.keeps_order, nullptr,
+                  false,   arithmetic.operand};
   match_call(index, measure);
   if (measure.query == nullptr || !is_fixed_for_scan(root, index.table(), measure.query)) return {};
   return measure;

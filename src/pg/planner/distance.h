@@ -13,8 +13,9 @@ struct Measure {
   Node* query;  // has one value for a whole scan
   Score score;
   bool keeps_order;
-  Node* cap;   // if set, distances above it come out as any value above it
-  Node* call;  // the call of the distance within the expression
+  Node* cap;         // if set, distances above it come out as any value above it
+  bool query_first;  // set only for a user's function, which may round by argument order
+  Node* call;        // the call of the distance within the expression
 };
 
 std::optional<Measure> match_measure(PlannerInfo* root, const MetricIndex& index, Node* expression);

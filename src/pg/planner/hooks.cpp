@@ -1,4 +1,5 @@
 // Where the server's planner calls in.
+#include "pg/planner/charges.h"
 #include "pg/planner/fallback.h"
 #include "pg/planner/fallback_node.h"
 #include "pg/planner/paths.h"
@@ -32,8 +33,10 @@ void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
   }
   if (uses == NIL) return;
   if (has_ranges) correct_rows(root, table);
+  charge_for_ranges(root, table, uses);
   for (const IndexUse* use : Each<IndexUse>(uses)) add_index_paths(root, *use);
   add_union_paths(root, table, uses);
+  charge_for_ordering(root, table, uses);
 }
 
 void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo* ordered) {
@@ -42,7 +45,11 @@ void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo
     scans = list_concat_unique_ptr(scans, ordered_scans_under(path));
   }
   if (scans == NIL) return;
-  if (IS_JOIN_REL(input)) expect_join_rows(root, scans, input->rows);
+  if (IS_JOIN_REL(input)) {
+    expect_join_rows(root, scans, input->rows);
+    charge_for_join_ordering(root, ordered, linitial_node(IndexPath, scans));
+  }
+  discount_for_cursor(root, ordered);
   add_fallbacks(root, ordered);
 }
 

@@ -20,6 +20,9 @@ extern "C" {
 
 namespace metricdb::pg {
 
+// The server's, not the tree's.
+using ::Node;
+
 // A list of pointers to T, for a range-based loop that does not change the list.
 template <class T>
 class Each {

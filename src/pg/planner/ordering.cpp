@@ -42,19 +42,18 @@ List* sort_expressions(const PathKey* key, [[maybe_unused]] const RelOptInfo* ta
 #endif
 }
 
-bool is_not_null_column(PlannerInfo* root, const MetricIndex& index) {
-  const int attribute = index.info->indexkeys[index.column];
-  return attribute > 0 && is_declared_not_null(root, index.table(), AttrNumber(attribute));
-}
-
-bool has_range(const MetricIndex& index, List* clauses) {
-  return clauses != NIL && llast_node(IndexClause, clauses)->indexcol == index.column;
-}
-
 bool is_key_not_null_test(const MetricIndex& index, Expr* clause) {
   auto* test = METRICDB_AS(NullTest, clause);
   return test != nullptr && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
          match_index_to_operand(as_node(test->arg), index.column, index.info);
+}
+
+bool returns_no_null_keys(PlannerInfo* root, const MetricIndex& index) {
+  for (const RestrictInfo* filter : Each<RestrictInfo>(index.table()->baserestrictinfo)) {
+    if (is_key_not_null_test(index, filter->clause)) return true;
+  }
+  const auto attribute = static_cast<AttrNumber>(index.info->indexkeys[index.column]);
+  return attribute > 0 && is_declared_not_null(root, index.table(), attribute);
 }
 
 // The conditions that the executor applies to what the scan returns, ranges aside.
@@ -109,7 +108,7 @@ Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering&
   OrderedSearch search{};
   search.nan_and_null_first = integral ? ordering.key->pk_nulls_first : !is_ascending(ordering.key);
   if (search.nan_and_null_first != ordering.key->pk_nulls_first && !ranged &&
-      !is_not_null_column(root, index)) {
+      !returns_no_null_keys(root, index)) {
     return nullptr;
   }
 
@@ -129,7 +128,7 @@ Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering&
                        scan_can_evaluate(root, table, query->limitOffset);
   search.filtered = filters != NIL || is_joined(root, table);
   search.may_approximate = limited && !search.filtered && !ranged && query->rowMarks == NIL;
-  return make_order_key(index, ordering.measure.query, limited ? query->limitCount : nullptr,
+  return make_order_key(index, ordering.measure, limited ? query->limitCount : nullptr,
                         limited ? query->limitOffset : nullptr, ordering.type, search);
 }
 

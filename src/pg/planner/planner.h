@@ -33,6 +33,7 @@ struct RowBudget {
 struct DistanceRequest {
   bool impossible = false;        // no row can match, as with a NULL radius
   std::optional<Argument> query;  // absent if there is none, or if it is NULL
+  bool query_first = false;       // a user's function was written with the query first
 
   // With a radius, rows with a NULL key and rows beyond the radius may be left out. The executor
   // still applies the user's condition, so more rows would do no harm.

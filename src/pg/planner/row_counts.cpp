@@ -26,21 +26,6 @@ Selectivity outer_join_selectivity(PlannerInfo* root, const RestrictInfo* clause
   return share;
 }
 
-void set_selectivity(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* clause,
-                     double share) {
-  clause->norm_selec = share;
-  clause->outer_selec = outer_join_selectivity(root, clause, share);
-
-  // A join is sized from the parent's clauses, of which a partition has copies, in order.
-  const RelOptInfo* parent = parent_of(root, table);
-  if (parent == nullptr || list_length(parent->joininfo) != list_length(table->joininfo)) return;
-  for (int i = 0; i < list_length(table->joininfo); ++i) {
-    if (list_nth(table->joininfo, i) == clause) {
-      set_selectivity(root, parent, list_nth_node(RestrictInfo, parent->joininfo, i), share);
-    }
-  }
-}
-
 bool is_lower_end_of_interval(const Range& range, List* ranges) {
   for (const Range* other : Each<Range>(ranges)) {
     if (!has_radius(range.comparison) && has_radius(other->comparison) &&
@@ -60,15 +45,20 @@ void scale_rows(List* paths, double factor, const ParamPathInfo* parameters) {
 }  // namespace
 
 void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges) {
-  for (const Range* range : Each<Range>(ranges)) {
-    auto share = range_selectivity(root, index, *range);
-    if (!share) continue;
+  for (Range* range : Each<Range>(ranges)) {
+    const auto shares = estimate_range(root, index, *range);
+    if (!shares) continue;
+    range->in_ball = shares->in_ball;
+    double kept = shares->kept;
     // The server combines the ends of an interval, and adds its guess at the NULLs to the result.
     if (is_lower_end_of_interval(*range, ranges)) {
-      *share -=
-          std::min(*share, nulltestsel(root, IS_NULL, range->expression, 0, JOIN_INNER, nullptr));
+      kept -= std::min(kept, nulltestsel(root, IS_NULL, range->expression, 0, JOIN_INNER, nullptr));
     }
-    set_selectivity(root, index.table(), range->clause, *share);
+    for (RestrictInfo* clause :
+         Each<RestrictInfo>(with_parents(root, index.table(), range->clause))) {
+      clause->norm_selec = kept;
+      clause->outer_selec = outer_join_selectivity(root, clause, kept);
+    }
   }
 }
 

@@ -20,12 +20,14 @@ struct alignas(MAXIMUM_ALIGNOF) Search {
 
   // From the planner.
   bool ordered;
-  RangeSearch range;
+  Score score;
+  Comparison comparison;
   OrderedSearch order;
   Oid bound_type;
   Oid query_type;
   int16 query_length;
   bool query_by_value;
+  bool query_first;
 
   // From the executor.
   bool has_query;
@@ -37,11 +39,12 @@ struct alignas(MAXIMUM_ALIGNOF) Search {
   Datum query() const { return query_by_value ? query_value : PointerGetDatum(this + 1); }
 };
 
-// Zeroed with its padding, since the server compares constants by their bytes.
-Search* new_search(Node* query) {
+Search* new_search(const Measure& measure) {
   auto* search = static_cast<Search*>(palloc0(sizeof(Search)));
   SET_VARSIZE(search, sizeof(Search));
-  search->query_type = getBaseType(exprType(query));
+  search->score = measure.score;
+  search->query_first = measure.query_first;
+  search->query_type = getBaseType(exprType(measure.query));
   get_typlenbyval(search->query_type, &search->query_length, &search->query_by_value);
   return search;
 }
@@ -108,6 +111,7 @@ Search* search_with_query(FunctionCallInfo fcinfo) {
 
 bool same_query(const Search& a, const Search& b) {
   return a.has_query && b.has_query && a.query_type == b.query_type &&
+         a.query_first == b.query_first &&
          datumIsEqual(a.query(), b.query(), a.query_by_value, a.query_length);
 }
 
@@ -126,27 +130,34 @@ void decode_range(const Ball& ball, DistanceRequest& request) {
 
 }  // namespace
 
-Expr* make_range_key(const MetricIndex& index, Node* query, Node* bound, const RangeSearch& range) {
-  Search* search = new_search(query);
-  search->range = range;
+Expr* make_range_key(const MetricIndex& index, const Measure& measure, Comparison comparison,
+                     Node* bound) {
+  Search* search = new_search(measure);
+  search->comparison = comparison;
   search->bound_type = exprType(bound);
   return make_key(index, index.within_operator, BOOLOID, "metric_within", {ANYOID, ANYOID},
-                  list_make2(query, bound), search);
+                  list_make2(measure.query, bound), search);
 }
 
-Expr* make_order_key(const MetricIndex& index, Node* query, Node* limit, Node* offset,
+Expr* make_order_key(const MetricIndex& index, const Measure& measure, Node* limit, Node* offset,
                      Oid sort_type, const OrderedSearch& order) {
-  Search* search = new_search(query);
+  Search* search = new_search(measure);
   search->ordered = true;
   search->order = order;
   return make_key(index, index.order_operator, sort_type, "metric_nearest",
                   {ANYOID, INT8OID, INT8OID},
-                  list_make3(query, or_null_count(limit), or_null_count(offset)), search);
+                  list_make3(measure.query, or_null_count(limit), or_null_count(offset)), search);
 }
 
 OrderedSearch& search_of_order_key(Node* key) {
-  const Call constructor = as_call(argument(as_call(key).arguments, 1));
-  return search_in(llast_node(Const, constructor.arguments)->constvalue)->order;
+  Node* value = argument(as_call(key).arguments, 1);
+  const Call constructor = as_call(value);
+  auto* search =
+      constructor.arguments != NIL ? METRICDB_AS(Const, llast(constructor.arguments)) : nullptr;
+  // The server makes a path of its own if a query names the operator.
+  if (search == nullptr || search->constisnull || search->consttype != exprType(value))
+    refuse_direct_use();
+  return search_in(search->constvalue)->order;
 }
 
 // The key's function is never called, so its private pointer is free.
@@ -172,7 +183,10 @@ DistanceRequest decode_distance_request(IndexScanDesc scan) {
     // Two parameters may turn out to differ. The executor's filter then does the work alone.
     if (search == first || same_query(*search, *first)) decode_range(search->ball, request);
   }
-  if (first != nullptr && first->has_query) request.query = {first->query(), first->query_type};
+  if (first != nullptr && first->has_query) {
+    request.query = {first->query(), first->query_type};
+    request.query_first = first->query_first;
+  }
   return request;
 }
 
@@ -183,8 +197,8 @@ using metricdb::pg::Search;
 METRICDB_C_FUNCTION(metricdb_within) {
   Search* search = metricdb::pg::search_with_query(fcinfo);
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) PG_RETURN_NULL();
-  search->ball = search->range.score.ball(
-      search->range.comparison, metricdb::pg::to_bound(PG_GETARG_DATUM(1), search->bound_type));
+  search->ball = search->score.ball(search->comparison,
+                                    metricdb::pg::to_bound(PG_GETARG_DATUM(1), search->bound_type));
   PG_RETURN_POINTER(search);
 }
 
@@ -209,7 +223,7 @@ METRICDB_C_FUNCTION(metricdb_search_out) {
   const Search& search = *metricdb::pg::search_in(PG_GETARG_DATUM(0));
   const char* text = "ascending";
   if (!search.ordered) {
-    text = search.range.score.is_distance() ? "distance" : "score";
+    text = search.score.is_distance() ? "distance" : "score";
   } else if (search.order.nan_and_null_first) {
     text = "NULL and NaN first";
   }

@@ -7,16 +7,11 @@
 // holds what the planner knows. The functions add what only the executor knows.
 #pragma once
 
-#include "pg/planner/metric_index.h"
+#include "pg/planner/distance.h"
 #include "pg/planner/planner.h"
 #include "pg/planner/score.h"
 
 namespace metricdb::pg {
-
-struct RangeSearch {
-  Score score;
-  Comparison comparison;
-};
 
 struct OrderedSearch {
   bool nan_and_null_first;
@@ -32,11 +27,12 @@ struct OrderedSearch {
   }
 };
 
-Expr* make_range_key(const MetricIndex& index, Node* query, Node* bound, const RangeSearch& search);
+Expr* make_range_key(const MetricIndex& index, const Measure& measure, Comparison comparison,
+                     Node* bound);
 
 // `sort_type` is that of the sort key, by which the server looks up an operator that it never uses
 // on an exact scan. `limit` and `offset` may be null.
-Expr* make_order_key(const MetricIndex& index, Node* query, Node* limit, Node* offset,
+Expr* make_order_key(const MetricIndex& index, const Measure& measure, Node* limit, Node* offset,
                      Oid sort_type, const OrderedSearch& search);
 
 // The search inside the result of make_order_key().

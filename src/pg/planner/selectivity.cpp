@@ -1,12 +1,64 @@
 #include "pg/planner/selectivity.h"
 
-namespace metricdb::pg {
+#include "pg/planner/index_sample.h"
+#include "pg/planner/numbers.h"
 
-std::optional<double> range_selectivity(PlannerInfo* /*root*/, const MetricIndex& index,
-                                        const Range& range) {
-  if (!has_radius(range.comparison)) return {};
-  // People choose radii that keep a handful of rows.
-  return std::min(10 / std::max(index.info->tuples, 1.0), 0.01);
+extern "C" {
+#include <utils/selfuncs.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+// People search for what they expect to find, which a sample is too small to show. This is also
+// the guess for an unknown radius, so a prepared search for a few rows settles on its generic plan.
+constexpr double kLeastRows = 3;
+// For a known radius where the keys may not be read.
+constexpr double kBlindShare = 0.001;
+
+std::optional<double> share_in_ball(PlannerInfo* root, const MetricIndex& index, Node* query,
+                                    Ball ball) {
+  if (auto* known = METRICDB_AS(Const, query)) {
+    if (known->constisnull) return 0;
+    if (const auto share = share_around(root, index, known, ball)) return share;
+  }
+  const auto usual = usual_share(root, index, ball);
+  if (!usual) return {};
+  // A join adds up many queries.
+  return contain_var_clause(query) ? usual->mean : usual->median;
+}
+
+double share_with_key(PlannerInfo* root, const MetricIndex& index) {
+  return nulltestsel(root, IS_NOT_NULL, index.key(index.column), 0, JOIN_INNER, nullptr);
+}
+
+}  // namespace
+
+std::optional<RangeShares> estimate_range(PlannerInfo* root, const MetricIndex& index,
+                                          const Range& range) {
+  const double least = std::min(kLeastRows / std::max(index.info->tuples, 1.0), 0.1);
+  const auto bound = constant_number(estimate_expression_value(root, range.bound));
+  if (!bound) {
+    if (!has_radius(range.comparison)) return {};
+    return RangeShares{least, least};
+  }
+  Node* query = estimate_expression_value(root, range.measure.query);
+  const auto share = [&](Comparison comparison) {
+    return share_in_ball(root, index, query, range.measure.score.ball(comparison, *bound));
+  };
+
+  if (!has_radius(range.comparison)) {
+    const auto nearer =
+        share(range.comparison == Comparison::kAbove ? Comparison::kAtMost : Comparison::kBelow);
+    if (!nearer) return {};
+    return RangeShares{(1 - *nearer) * share_with_key(root, index), 1};
+  }
+  const double keyed = share_with_key(root, index);
+  const double in_ball = share(range.comparison).value_or(kBlindShare);
+  const double kept = range.comparison == Comparison::kEqual
+                          ? in_ball - share(Comparison::kBelow).value_or(0)
+                          : in_ball;
+  return RangeShares{std::max(kept * keyed, least), std::max(in_ball * keyed, least)};
 }
 
 }  // namespace metricdb::pg

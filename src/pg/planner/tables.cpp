@@ -17,6 +17,19 @@ RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* table) {
   return link != nullptr ? find_base_rel(root, static_cast<int>(link->parent_relid)) : nullptr;
 }
 
+List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* clause) {
+  const RelOptInfo* parent = parent_of(root, table);
+  if (parent != nullptr && list_length(parent->joininfo) == list_length(table->joininfo)) {
+    // The copies are in the same order.
+    for (int i = 0; i < list_length(table->joininfo); ++i) {
+      if (list_nth(table->joininfo, i) != clause) continue;
+      return lappend(with_parents(root, parent, list_nth_node(RestrictInfo, parent->joininfo, i)),
+                     clause);
+    }
+  }
+  return list_make1(clause);
+}
+
 bool is_joined(PlannerInfo* root, const RelOptInfo* table) {
   return !bms_equal(root->all_baserels,
                     IS_OTHER_REL(table) ? table->top_parent_relids : table->relids);

@@ -8,6 +8,10 @@ namespace metricdb::pg {
 // The table that `table` is a partition or child of, or null.
 RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* table);
 
+// `clause` and, if it is a join clause of a partition, the parents' clauses that it was made from.
+// Joins are sized and costed from those.
+List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* clause);
+
 // True if the query joins `table`, or its parent, with another.
 bool is_joined(PlannerInfo* root, const RelOptInfo* table);
 

@@ -1,0 +1,90 @@
+#include "pg/planner/charges.h"
+
+#include "pg/planner/costs.h"
+#include "pg/planner/paths.h"
+#include "pg/planner/tables.h"
+
+extern "C" {
+#include <optimizer/cost.h>
+#include <optimizer/pathnode.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+// The server expects each list of paths to be in this order.
+int by_total_cost(const ListCell* a, const ListCell* b) {
+  return compare_path_costs(static_cast<Path*>(lfirst(a)), static_cast<Path*>(lfirst(b)),
+                            TOTAL_COST);
+}
+
+void charge_rows(RelOptInfo* relation, Cost row_cost) {
+  for (List* paths : {relation->pathlist, relation->partial_pathlist}) {
+    for (Path* path : Each<Path>(paths)) path->total_cost += row_cost * path->rows;
+    list_sort(paths, by_total_cost);
+  }
+}
+
+// Every plan computes the distance for the rows that cheaper conditions leave.
+double calls_per_row(PlannerInfo* root, const RelOptInfo* table, List* ranges) {
+  List* others = list_difference_ptr(table->baserestrictinfo, ranges);
+  return table->tuples * clauselist_selectivity(root, others, 0, JOIN_INNER, nullptr) / table->rows;
+}
+
+}  // namespace
+
+void charge_for_ranges(PlannerInfo* root, RelOptInfo* table, List* uses) {
+  List* charged = NIL;
+  Cost dearest = 0;
+  for (const IndexUse* use : Each<IndexUse>(uses)) {
+    for (const Range* range : Each<Range>(use->ranges)) {
+      if (list_member_ptr(charged, range->clause)) continue;
+      charged = lappend(charged, range->clause);
+      const Cost cost = undeclared_cost(root, use->index, range->measure);
+      QualCost declared;
+      cost_qual_eval_node(&declared, as_node(range->clause->clause), root);
+      for (RestrictInfo* clause : Each<RestrictInfo>(with_parents(root, table, range->clause))) {
+        clause->eval_cost = {declared.startup, declared.per_tuple + cost};
+      }
+      if (list_member_ptr(table->baserestrictinfo, range->clause)) {
+        dearest = std::max(dearest, cost);
+        table->baserestrictcost.per_tuple += cost;
+      }
+    }
+  }
+  if (dearest > 0) charge_rows(table, dearest * calls_per_row(root, table, charged));
+}
+
+void charge_for_ordering(PlannerInfo* root, RelOptInfo* table, List* uses) {
+  for (const IndexUse* use : Each<IndexUse>(uses)) {
+    if (use->ordering && !is_joined(root, table)) {
+      return charge_rows(table, undeclared_cost(root, use->index, use->ordering->measure));
+    }
+  }
+}
+
+void charge_for_join_ordering(PlannerInfo* root, RelOptInfo* ordered, const IndexPath* scan) {
+  const MetricIndex index = describe_index(scan->indexinfo);
+  const auto ordering = match_ordering(root, index);
+  if (!ordering) return;
+  const Cost row_cost = undeclared_cost(root, index, ordering->measure);
+  for (Path* path : Each<Path>(ordered->pathlist)) {
+    // A sort needs every key before its first row.
+    if (ordered_scans_under(path) == NIL) path->startup_cost += row_cost * path->rows;
+  }
+  charge_rows(ordered, row_cost);
+}
+
+void discount_for_cursor(PlannerInfo* root, RelOptInfo* ordered) {
+  constexpr double kFetchedRows = 100;
+  const double share = root->tuple_fraction;
+  if (root->parse->limitCount != nullptr || share <= 0 || share >= 1) return;
+  for (Path* path : Each<Path>(ordered->pathlist)) {
+    if (ordered_scans_under(path) == NIL) continue;
+    const double factor = std::min(kFetchedRows / (share * path->rows), 1.0);
+    path->total_cost = path->startup_cost + factor * (path->total_cost - path->startup_cost);
+  }
+  list_sort(ordered->pathlist, by_total_cost);
+}
+
+}  // namespace metricdb::pg

@@ -1,0 +1,221 @@
+#include <numeric>
+
+#include "pg/planner/distribution.h"
+#include "tree/sample.h"
+
+// The core's headers come first.
+#include "pg/am/open_index.h"
+#include "pg/planner/index_sample.h"
+#include "pg/planner/numbers.h"
+#include "pg/planner/tables.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/table.h>
+#include <access/tableam.h>
+#include <parser/parsetree.h>
+#include <utils/snapmgr.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+// Measuring a sample is part of planning every range, so it is bounded in keys and in bytes.
+constexpr double kMostKeys = 1024;
+constexpr double kMostBytes = 1 << 20;
+constexpr double kLeastKeys = 64;
+constexpr double kRowsPerKey = 16;
+constexpr size_t kCentres = 9;
+// A user's function is called only when the sample is taken, and under 300 times.
+constexpr double kMostUserKeys = 96;
+constexpr size_t kUserCentres = 3;
+
+constexpr double kMostGrowth = 1.2;
+constexpr size_t kMostCachedBytes = size_t{64} << 20;
+
+// Lives in a memory context of its own.
+struct Sample {
+  Sample(const IndexOptInfo* info, Relation index)
+      : index(info->indexoid),
+        file(index->rd_rel->relfilenode),
+        rows(info->tuples),
+        keys(host),
+        centre_distances(host) {}
+
+  bool is_current(const IndexOptInfo* info, Relation relation) const {
+    return file == relation->rd_rel->relfilenode && info->tuples <= rows * kMostGrowth &&
+           rows <= info->tuples * kMostGrowth;
+  }
+
+  Oid index;
+  Oid file;
+  double rows;
+  ContextHost host;
+  Vector<Bytes> keys;
+  uint32_t shape = 0;
+  Vector<Vector<double>> centre_distances;  // from each of the first keys to the others
+};
+
+MemoryContext cache_context = nullptr;
+List* cache = NIL;  // of Sample
+
+// A table's partitions share the time and memory, but each still needs some keys.
+double part_of_budget(PlannerInfo* root, const RelOptInfo* table) {
+  return IS_OTHER_REL(table) ? 1 / std::sqrt(std::max(list_length(root->append_rel_list), 1)) : 1;
+}
+
+// A dead row must not fail a query, as it might in a user's function.
+void keep_visible_keys(KeySample& drawn, Oid table_id) {
+  Relation table = call_server([&] { return table_open(table_id, NoLock); });
+  size_t kept = 0;
+  for (size_t at = 0; at < drawn.keys.size() && ActiveSnapshotSet(); ++at) {
+    ItemPointerData tid = tid_of(drawn.ids[at]);
+    if (call_server([&] {
+          return table_index_fetch_tuple_check(table, &tid, GetActiveSnapshot(), nullptr);
+        })) {
+      drawn.keys[kept++] = drawn.keys[at];
+    }
+  }
+  drawn.keys.resize(kept);
+  call_server([&] { table_close(table, NoLock); });
+}
+
+void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) {
+  const Vector<Bytes>& keys = sample.keys;
+  Vector<Vector<double>> all(sample.host);
+  for (size_t centre = 0; centre < std::min(index.built_in ? kCentres : kUserCentres, keys.size());
+       ++centre) {
+    const Owned<Probe> probe = open.index.metric.probe(keys[centre], open.host);
+    Vector<double>& distances = all.emplace_back(sample.host);
+    for (size_t at = 0; at < keys.size(); ++at) {
+      open.host.check_cancel();
+      if (at != centre) distances.push_back(probe->distance(keys[at], HUGE_VAL));
+    }
+  }
+  sample.centre_distances = std::move(all);
+}
+
+// Builds the sample under the current context, so that an error leaves nothing in the cache.
+Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open) {
+  MemoryContext context = make_context("metricdb sample");
+  Sample* sample = [&] {
+    const ContextSwitch in_sample(context);
+    return make_in_context<Sample>(index.info, open.relation);
+  }();
+
+  const double part = part_of_budget(root, index.table());
+  const double most_keys = index.built_in ? kMostKeys : kMostUserKeys;
+  const double keys =
+      std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kLeastKeys);
+  KeySample drawn = sample_keys(open.index, static_cast<size_t>(keys),
+                                static_cast<size_t>(part * kMostBytes), /*seed=*/1);
+  if (!index.built_in) keep_visible_keys(drawn, open.relation->rd_index->indrelid);
+
+  // One block, so that measuring reads memory in order.
+  size_t bytes = 0;
+  for (const Bytes key : drawn.keys) bytes += key.size();
+  auto* place = static_cast<uint8_t*>(sample->host.allocate(bytes));
+  for (const Bytes key : drawn.keys) {
+    sample->keys.emplace_back(place, key.size());
+    place = std::ranges::copy(key, place).out;
+  }
+  sample->shape = drawn.shape;
+  return sample;
+}
+
+Sample* find_cached(const MetricIndex& index, Relation relation) {
+  for (Sample* sample : Each<Sample>(cache)) {
+    if (sample->index != index.info->indexoid) continue;
+    if (sample->is_current(index.info, relation)) return sample;
+    cache = list_delete_ptr(cache, sample);
+    MemoryContextDelete(sample->host.context());
+    break;
+  }
+  return nullptr;
+}
+
+void add_to_cache(Sample* sample) {
+  if (cache_context == nullptr) {
+    cache_context =
+        AllocSetContextCreate(TopMemoryContext, "metricdb samples", ALLOCSET_SMALL_SIZES);
+  }
+  while (cache != NIL && MemoryContextMemAllocated(cache_context, true) > kMostCachedBytes) {
+    MemoryContextDelete(static_cast<Sample*>(linitial(cache))->host.context());
+    cache = list_delete_first(cache);
+  }
+  MemoryContext caller = MemoryContextSwitchTo(cache_context);
+  cache = lappend(cache, sample);
+  MemoryContextSwitchTo(caller);
+  MemoryContextSetParent(sample->host.context(), cache_context);
+}
+
+// Calls use(sample, open index), unless there are too few keys. What it allocates is then freed.
+template <class Use>
+auto with_sample(PlannerInfo* root, const MetricIndex& index, Use use) {
+  using Result = decltype(use(std::declval<Sample&>(), std::declval<OpenIndex&>()));
+  const auto attribute = static_cast<AttrNumber>(index.info->indexkeys[index.column]);
+  if (index.info->hypothetical || !may_read_all_rows(root, index.table(), attribute))
+    return Result{};
+
+  Relation relation = index_open(index.info->indexoid, NoLock);
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "metricdb estimate", ALLOCSET_DEFAULT_SIZES);
+  const Result result = call_core_on(relation, [&] {
+    const ContextSwitch in_scratch(scratch);
+    OpenIndex open(relation);
+    Sample* sample = find_cached(index, relation);
+    if (sample == nullptr) {
+      sample = take_sample(root, index, open);
+      if (sample->keys.size() < 2) return Result{};
+      // A user's function may plan queries, which may empty the cache, so it runs before this.
+      if (!index.built_in) measure_centres(*sample, index, open);
+      call_server([&] { add_to_cache(sample); });
+    }
+    return use(*sample, open);
+  });
+  MemoryContextDelete(scratch);
+  index_close(relation, NoLock);
+  return result;
+}
+
+bool is_integral(const MetricIndex& index) {
+  return is_integer_type(get_func_rettype(index.distance));
+}
+
+}  // namespace
+
+std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
+                                   Ball ball) {
+  if (!index.built_in) return {};
+  const Oid type = getBaseType(query->consttype);
+  Tally tally(ball, is_integral(index));
+  return with_sample(root, index, [&](const Sample& sample, OpenIndex& open) {
+    const std::optional<Bytes> key = open.operator_class->query(query->constvalue, type);
+    if (!key || open.index.metric.query_shape(*key) != sample.shape) return std::optional<double>();
+    const Owned<Probe> probe = open.index.metric.probe(*key, open.host);
+    for (const Bytes other : sample.keys) {
+      open.host.check_cancel();
+      tally.add(probe->distance(other, tally.limit()));
+    }
+    return std::optional(tally.share());
+  });
+}
+
+std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Ball ball) {
+  const bool integral = is_integral(index);
+  return with_sample(root, index, [&](Sample& sample, OpenIndex& open) {
+    if (sample.centre_distances.empty()) measure_centres(sample, index, open);
+    Vector<double> shares(open.host);
+    for (const Vector<double>& distances : sample.centre_distances) {
+      Tally tally(ball, integral);
+      for (const double distance : distances) tally.add(distance);
+      shares.push_back(tally.share());
+    }
+    std::sort(shares.begin(), shares.end());
+    return std::optional<UsualShare>(
+        {shares[shares.size() / 2],
+         std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(shares.size())});
+  });
+}
+
+}  // namespace metricdb::pg
