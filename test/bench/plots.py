@@ -27,7 +27,10 @@ def finish_pruning(axes: Axes, _: list[Result]) -> None:
 
 PLOTS: dict[str, tuple[str, Callable[[Axes, list[Result]], None]]] = {
     "recall": ("Latency against recall, beside the peers", finish_recall),
-    "pruning": ("Rows pruned against columns resolved, for each splits", finish_pruning),
+    "pruning": (
+        "Rows pruned by the boxes, then by each level of columns, for each splits",
+        finish_pruning,
+    ),
 }
 
 
