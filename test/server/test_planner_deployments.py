@@ -145,6 +145,7 @@ def test_shards(db, new_cluster):
         shard.execute(f"""
             UPDATE items SET id = id + {number * 10_000}, v[1] = v[1] + {number} / 10.0;
             ANALYZE items""")
+        shard.execute("VACUUM items")
         db.execute(f"""
             CREATE SERVER shard{number} FOREIGN DATA WRAPPER postgres_fdw OPTIONS
               (host '{cluster.folder}', port '5432', dbname 'postgres', extensions 'metricdb');
@@ -171,7 +172,8 @@ def test_shards(db, new_cluster):
     ]:
         query, reference = text.replace("{}", "items"), text.replace("{}", "whole")
         assert answer(db, query, True) == answer(db, reference, True) != []
-        assert all(0 < rows <= 100 for rows in index_rows_read())
+        counts = index_rows_read()
+        assert 0 < min(counts) <= max(counts) <= 100
         assert sum(map(rows_read, explain(db, query, True).of_type("Foreign Scan"))) <= 100
         index_rows_read()
     for shard in shards:
