@@ -131,7 +131,8 @@ const char* create_properties_function(const ClassName& name, Oid function, doub
   return quoted;
 }
 
-void create_class(const ClassName& name, Oid function, double relaxation, double tolerance) {
+// Gives the function what an index needs of it.
+DistanceSignature prepare_function(Oid function) {
   const DistanceSignature signature = check_distance_function(function);
   if (!signature.strict) {
     alter_function(function, "STRICT",
@@ -142,7 +143,16 @@ void create_class(const ClassName& name, Oid function, double relaxation, double
         function, psprintf("SET search_path = %s", resolved_search_path(function)),
         "This keeps the planner from inlining the function, and lets it run in any connection.");
   }
-  const char* type = format_type_be_qualified(signature.argument);
+  return signature;
+}
+
+Oid distance_of(Oid operator_class) {
+  const Oid type = get_opclass_input_type(operator_class);
+  return get_opfamily_proc(get_opclass_family(operator_class), type, type, kDistanceProc);
+}
+
+void create_class(const ClassName& name, Oid function, double relaxation, double tolerance) {
+  const char* type = format_type_be_qualified(prepare_function(function).argument);
   const char* command =
       psprintf("CREATE OPERATOR CLASS %s FOR TYPE %s USING metric AS FUNCTION %d (%s, %s) %s",
                name.quoted, type, kDistanceProc, type, type, format_procedure_qualified(function));
@@ -175,7 +185,10 @@ METRICDB_C_FUNCTION(metricdb_define) {
   const double relaxation = PG_GETARG_FLOAT8(2);
   const double tolerance = PG_GETARG_FLOAT8(3);
   check_metric_properties(relaxation, tolerance);
-  if (OidIsValid(get_opclass_oid(get_index_am_oid("metric", false), qualified(name), true))) {
+  const Oid function = PG_GETARG_OID(1);
+  const Oid existing = get_opclass_oid(get_index_am_oid("metric", false), qualified(name), true);
+  SPI_connect();
+  if (OidIsValid(existing)) {
     if (!PG_GETARG_BOOL(4)) {
       ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
               errmsg("operator class %s already exists", name.quoted),
@@ -184,6 +197,8 @@ METRICDB_C_FUNCTION(metricdb_define) {
     }
     ereport(NOTICE, errcode(ERRCODE_DUPLICATE_OBJECT),
             errmsg("operator class %s already exists, skipping", name.quoted));
+    // A script that runs again has undone that with CREATE OR REPLACE FUNCTION.
+    if (distance_of(existing) == function) prepare_function(function);
   } else {
     if (!superuser()) {
       ereport(
@@ -192,10 +207,9 @@ METRICDB_C_FUNCTION(metricdb_define) {
           errhint(
               "Ask a superuser to run metric_define. Any role may then use the operator class."));
     }
-    SPI_connect();
-    create_class(name, PG_GETARG_OID(1), relaxation, tolerance);
-    SPI_finish();
+    create_class(name, function, relaxation, tolerance);
   }
+  SPI_finish();
   return CStringGetTextDatum(name.quoted);
 }
 
