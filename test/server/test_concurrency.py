@@ -1,0 +1,82 @@
+"""Writers, readers, cursors and VACUUM at once."""
+
+import psycopg
+import pytest
+from classes import CASE, available_cases, for_cases
+from table import INDEX, Table, create_all, force, one_snapshot
+from traffic import Traffic, check, read, vacuum, write
+
+
+def test_every_class_under_traffic(db, rng, effort):
+    tables = create_all(db, available_cases(db), rng)
+    with Traffic(db, tables, rng, [write, write, vacuum, read, read]) as traffic:
+        traffic.wait_for(read, effort(400, 200_000))
+    for table in tables:
+        table.check()
+
+
+@for_cases("words", "l2", "l2_filtered", "hashes")
+def test_one_index_under_traffic(db, case, rng, effort):
+    table = Table.create(db, case, rng)
+    with Traffic(db, [table], rng, [write, write, vacuum, check, read, read]) as traffic:
+        traffic.wait_for(write, 40)
+        traffic.wait_for(read, effort(100, 200_000))
+    table.verify()
+
+
+@for_cases("words", "l2", "l2_filtered", "l2_wide", "user_haversine")
+def test_cursors_outlive_the_pages_they_started_on(db, case, rng, effort):
+    table = Table.create(db, case, rng, rows=case.rows)
+    with db.another() as other:
+        writer = table.through(other)
+        for _ in range(effort(1, 20)):
+            # Rows that die before the snapshot can be vacuumed while the cursors are open.
+            writer.delete(0.5)
+            with one_snapshot(db):
+                ranged = table.nearest()
+                radius = table.expected(ranged)[case.rows // 4][1]
+                ranged.where, ranged.ordered = f"{ranged.distance} <= '{radius}'", False
+                queries = [table.nearest(), ranged]
+                found = [[] for _ in queries]
+                force(db, INDEX)
+                for n, query in enumerate(queries):
+                    assert table.index in str(db.rows(f"EXPLAIN {query.text(table.name)}"))
+                    db.execute(f"DECLARE cursor{n} NO SCROLL CURSOR FOR {query.text(table.name)}")
+
+                for count in (1, 10, case.rows // 20, case.rows // 20, "ALL"):
+                    for n, rows in enumerate(found):
+                        rows += db.rows(f"FETCH {count} FROM cursor{n}")
+                    writer.vacuum()
+                    writer.insert(case.rows // 5)
+
+                for query, rows in zip(queries, found, strict=True):
+                    query.assert_same(rows, table.expected(query))
+    table.check()
+
+
+@for_cases("words", "l2_filtered")
+def test_concurrent_builds(db, case, rng, effort):
+    table = Table.create(db, case, rng, rows=case.rows, indexed=False)
+    with Traffic(db, [table], rng, [write, write]) as traffic:
+        for _ in range(effort(2, 100)):
+            traffic.wait_for(write, 2)
+            db.execute(table.index_definition("CONCURRENTLY"))
+            table.verify(1)
+            db.execute(f"REINDEX INDEX CONCURRENTLY {table.index}")
+            table.verify(1)
+            db.execute(f"DROP INDEX CONCURRENTLY {table.index}")
+
+
+def test_serializable_sees_write_skew(db, rng):
+    table = Table.create(db, CASE["words"], rng, rows=500)
+    lookalikes = "SELECT id FROM words WHERE v <~~> 'zzzzzzzz' <= 1"
+    with db.another() as other:
+        for connection in (db, other):
+            connection.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+            assert table.through(connection).by_index(lookalikes) == []
+        db.execute("INSERT INTO words (v) VALUES ('zzzzzzzy')")
+        other.execute("INSERT INTO words (v) VALUES ('yzzzzzzz')")
+        db.execute("COMMIT")
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            other.execute("COMMIT")
+    table.verify()

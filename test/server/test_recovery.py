@@ -1,0 +1,138 @@
+"""Crashes and standbys."""
+
+import os
+import signal
+import time
+
+import pytest
+from classes import CASE, available_cases, for_cases
+from cluster import wait_until
+from table import INDEX, Table, create_all, force, one_snapshot
+from traffic import Traffic, read, vacuum, write
+
+
+def checkpoint(table):
+    table.db.execute("CHECKPOINT")
+    time.sleep(0.3)
+
+
+def crash(cluster, traffic, rng):
+    """Kills a busy backend, whereupon the postmaster ends the others wherever they are."""
+    traffic.server_will_crash = True
+    os.kill(rng.choice(traffic.clients).pid, signal.SIGKILL)
+    for client in traffic.clients:
+        client.join()
+    cluster.wait_until_ready()
+
+
+def test_kills_at_random_moments(new_cluster, rng, effort):
+    # Small buffers send pages to disk in any order.
+    cluster = new_cluster(shared_buffers="2MB", wal_writer_delay="1ms")
+    with cluster.connect() as db:
+        tables = create_all(db, available_cases(db), rng)
+    kills = effort(5, 200)
+    for kill in range(kills):
+        busy = tables[kill % 5 :: 5]
+        jobs = [write, write, write, vacuum, checkpoint]
+        with cluster.connect() as db, Traffic(db, busy, rng, jobs) as traffic:
+            traffic.wait_for(write, rng.randint(20, 40))
+            time.sleep(rng.uniform(0, 0.02))
+            crash(cluster, traffic, rng)
+        with cluster.connect() as db:
+            for table in busy:
+                table.through(db).verify(1)
+    assert cluster.log.read_text().count("automatic recovery in progress") == kills
+
+
+@pytest.mark.parametrize("wal_level", ["minimal", "replica"])
+def test_build_and_commits_survive_a_crash(new_cluster, rng, wal_level):
+    cluster = new_cluster(wal_level=wal_level, max_wal_senders=0, wal_skip_threshold=0)
+    with cluster.connect() as db:
+        with db.transaction():
+            table = Table.create(db, CASE["l2"], rng, rows=2000)
+            table.insert(1000)
+        table.insert(1000)
+        unlogged = Table.create(db, CASE["words"], rng, rows=2000, persistence="UNLOGGED")
+        unlogged.insert(100)
+    cluster.stop(cleanly=False)
+    cluster.start()
+
+    with cluster.connect() as db:
+        table, unlogged = table.through(db), unlogged.through(db)
+        assert len(table.compare(table.nearest())) == 4000
+        table.verify()
+        assert unlogged.compare(unlogged.nearest()) == []
+        unlogged.insert(2000)
+        unlogged.verify()
+
+
+def catch_up(primary_db, standby_db):
+    # A commit that has written something flushes whatever came before it.
+    primary_db.execute("SELECT pg_logical_emit_message(true, 'test', '')")
+    position = primary_db.value("SELECT pg_current_wal_flush_lsn()")
+    wait_until(
+        lambda: standby_db.value("SELECT pg_last_wal_replay_lsn() >= %s", position),
+        "the standby catches up",
+    )
+
+
+@pytest.fixture
+def replicated(new_cluster):
+    """Connections to a primary and to a standby that checks each page that it replays."""
+    primary = new_cluster(wal_consistency_checking="generic", wal_keep_size="1GB")
+    # Replay waits for queries that need the table's old rows, so no error is excusable.
+    standby = new_cluster(standby_of=primary, max_standby_streaming_delay=-1)
+    with primary.connect() as primary_db, standby.connect() as standby_db:
+        yield primary_db, standby_db
+
+
+def test_standby_agrees_with_its_primary(replicated, rng, effort):
+    primary, standby = replicated
+    tables = create_all(primary, available_cases(primary), rng)
+    with Traffic(primary, tables, rng, [write, write, vacuum]) as traffic:
+        traffic.wait_for(write, effort(60, 3000))
+    catch_up(primary, standby)
+
+    for table in tables:
+        query = table.nearest()
+        query.assert_same(table.through(standby).compare(query), table.expected(query))
+        table.through(standby).check()
+
+    standby.execute("SELECT pg_promote()")
+    for table in tables:
+        table.through(standby).change()
+        table.through(standby).check()
+
+
+@for_cases("words", "l2")
+def test_standby_reads_under_traffic(replicated, case, rng, effort):
+    primary, standby = replicated
+    table = Table.create(primary, case, rng, rows=case.rows)
+    catch_up(primary, standby)
+
+    with (
+        Traffic(primary, [table], rng, [write, vacuum]) as writers,
+        Traffic(standby, [table], rng, [read, read]) as readers,
+    ):
+        writers.wait_for(write, 20)
+        readers.wait_for(read, effort(100, 30_000))
+
+
+@for_cases("words", "l2")
+def test_standby_cursor_while_the_primary_reuses_pages(replicated, case, rng):
+    primary, standby = replicated
+    table = Table.create(primary, case, rng, rows=case.rows)
+    catch_up(primary, standby)
+    query = table.nearest()
+    with one_snapshot(standby):
+        force(standby, INDEX)
+        assert table.index in str(standby.rows(f"EXPLAIN {query.text(table.name)}"))
+        standby.execute(f"DECLARE nearest NO SCROLL CURSOR FOR {query.text(table.name)}")
+        found = []
+        for count in (5, 100, 500):
+            found += standby.rows(f"FETCH {count} FROM nearest")
+            table.insert(case.rows)
+            catch_up(primary, standby)
+        found += standby.rows("FETCH ALL FROM nearest")
+        query.assert_same(found, table.through(standby).expected(query))
+    assert len(found) == case.rows

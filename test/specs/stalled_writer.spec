@@ -1,0 +1,42 @@
+# While a writer is stuck inside the index, here in a user's metric, readers carry on. Other
+# writers and VACUUM wait their turn, and lose nothing.
+
+setup
+{
+  CREATE FUNCTION gap(a int, b int) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+  BEGIN
+    IF -1 IN (a, b) AND current_setting('application_name') LIKE '%/stalled' THEN
+      PERFORM pg_advisory_xact_lock_shared(1);
+    END IF;
+    RETURN abs(a - b);
+  END $$;
+  SET client_min_messages = warning;
+  SELECT FROM metric_define('gap_ops', 'gap(int, int)');
+  CREATE TABLE numbers WITH (autovacuum_enabled = off) AS SELECT generate_series(1, 3000) AS n;
+  CREATE INDEX numbers_index ON numbers USING metric (n gap_ops);
+  DELETE FROM numbers WHERE n = 1;
+}
+
+teardown
+{
+  DROP TABLE numbers;
+  DROP FUNCTION gap CASCADE;
+}
+
+session reader
+setup { SET enable_seqscan = off; }
+step close_gate { SELECT FROM pg_advisory_lock(1); }
+step open_gate { SELECT FROM pg_advisory_unlock(1); }
+step search { SELECT n FROM numbers ORDER BY gap(n, -5) LIMIT 3; }
+step verify { SELECT FROM metric_index_check('numbers_index', true); }
+
+session stalled
+step stalled_insert { INSERT INTO numbers VALUES (-1); }
+
+session other
+step insert { INSERT INTO numbers VALUES (0); }
+step vacuum { VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) numbers; }
+step other_done { }
+
+permutation close_gate stalled_insert search insert(stalled_insert) open_gate other_done search verify
+permutation close_gate stalled_insert search vacuum(stalled_insert) open_gate other_done search verify
