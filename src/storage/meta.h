@@ -22,6 +22,17 @@ struct FreeQueue {
   uint32_t count = 0;
 };
 
+// What searches for the index's own keys showed. See tree/recall.h.
+struct Calibration {
+  static constexpr size_t kSteps = 9;
+
+  PageRef model;
+  uint64_t valid_until = 0;  // in Meta::inserted_rows
+  // For 10 neighbours and for 100: the visits after which at most 1/2, 1/4, 1/8 ... of them were
+  // still to be found, or 0 if the sample was too small to tell.
+  std::array<std::array<uint32_t, kSteps>, 2> regions{};
+};
+
 struct Meta {
   static constexpr PageKind kKind = PageKind::kMeta;
 
@@ -39,6 +50,9 @@ struct Meta {
   uint64_t misfits = 0;        // rows inserted since that fit it badly
   uint64_t next_training = 0;  // no attempt below this many rows
 
+  uint64_t inserted_rows = 0;  // ever, counted when their regions are rewritten
+  Calibration calibration;
+
   uint32_t last_stamp = kMetaRef.stamp;
   uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
   FreeQueue free;
@@ -47,7 +61,7 @@ struct Meta {
   uint8_t leaked = 0;    // such a change was interrupted
   uint8_t reserved = 0;
 };
-static_assert(sizeof(Meta) == 152);
+static_assert(sizeof(Meta) == 248);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

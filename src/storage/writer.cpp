@@ -1,5 +1,7 @@
 #include "storage/writer.h"
 
+#include <numeric>
+
 namespace metricdb {
 namespace {
 
@@ -33,8 +35,12 @@ HeldLock take_writer_lock(PageStore& store) {
 
 }  // namespace
 
-Writer::Writer(PageStore& store, Host& host)
-    : store_(store), lock_(take_writer_lock(store)), meta_(read_meta(store)), retired_(host) {
+Writer::Writer(PageStore& store, Host& host, BlockSource* source)
+    : store_(store),
+      source_(source),
+      lock_(take_writer_lock(store)),
+      meta_(read_meta(store)),
+      retired_(host) {
   check_positions(meta_.free);
   meta_.leaked |= meta_.changing;
 }
@@ -42,6 +48,10 @@ Writer::Writer(PageStore& store, Host& host)
 void Writer::save_meta() { update(kMetaRef.block, meta_); }
 
 uint32_t Writer::allocate(std::span<BlockId> blocks) {
+  if (source_ != nullptr) {
+    std::iota(blocks.begin(), blocks.end(), source_->take_blocks(blocks.size()));
+    return blocks[0];
+  }
   for (BlockId& block : blocks.subspan(take_free(blocks))) {
     if (meta_.page_count == UINT32_MAX) {
       throw Error(ErrorKind::kLimitExceeded, "metric index cannot grow beyond 32 TB");

@@ -8,12 +8,23 @@
 
 namespace metricdb {
 
+// Hands out the blocks of an index that is being built, perhaps by several processes.
+class BlockSource {
+ public:
+  // Returns the first of `count` consecutive blocks. They start at 1.
+  virtual BlockId take_blocks(size_t count) = 0;
+
+ protected:
+  ~BlockSource() = default;
+};
+
 // Holds the writer lock. Every page write is atomic and they are durable in order, so a change
 // writes new pages first, then the one page that links them, and then retires what it replaced.
 // If it stops part way, the only harm is pages that nothing owns, which VACUUM collects.
 class Writer {
  public:
-  Writer(PageStore& store, Host& host);
+  // In a build, allocation leaves the metapage alone, and takes blocks from `source`.
+  Writer(PageStore& store, Host& host, BlockSource* source = nullptr);
 
   // Changes take effect with save_meta().
   Meta& meta() { return meta_; }
@@ -49,6 +60,7 @@ class Writer {
   void enqueue(std::span<const BlockId> blocks);
 
   PageStore& store_;
+  BlockSource* source_;
   HeldLock lock_;
   Meta meta_;
   Vector<BlockId> retired_;

@@ -23,21 +23,27 @@ bool Batch::precedes(double a, double b) const {
   return std::isnan(a) == query_.nan_and_null_first;
 }
 
-void Batch::offer(RowId id, double distance) {
-  if (std::isnan(distance) ? query_.radius && !query_.nan_in_range : distance > limit_) return;
+bool Batch::accepts(double distance) const {
+  if (std::isnan(distance) ? query_.radius && !query_.nan_in_range : distance > limit_)
+    return false;
+  // Such a row is newer than the scan, or was missed by an inexact batch, and is too late now.
+  if (reached_ && precedes(distance, *reached_)) return false;
+  return !is_ordered() || missing() > 0 || precedes(distance, found_.front().distance);
+}
+
+void Batch::add(Found row) {
   if (!is_ordered()) {
-    found_.push_back({distance, id});
+    found_.push_back(row);
     return;
   }
   const auto nearer = [&](const Found& a, const Found& b) {
     return precedes(a.distance, b.distance);
   };
   if (missing() == 0) {
-    if (!precedes(distance, found_.front().distance)) return;
     std::pop_heap(found_.begin(), found_.end(), nearer);
     found_.pop_back();
   }
-  found_.push_back({distance, id});
+  found_.push_back(row);
   std::push_heap(found_.begin(), found_.end(), nearer);
   if (missing() > 0) return;
 
@@ -56,6 +62,7 @@ std::span<const RowId> Batch::take() {
     std::ranges::sort(span_of(found_), [&](const Found& a, const Found& b) {
       return precedes(a.distance, b.distance) || (!precedes(b.distance, a.distance) && a.id < b.id);
     });
+    if (!found_.empty()) reached_ = found_.back().distance;
   }
   const size_t first = returned_.size();
   for (const Found& found : found_) returned_.push_back(found.id);

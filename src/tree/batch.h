@@ -8,6 +8,12 @@ namespace metricdb {
 
 class Batch {
  public:
+  struct Found {
+    double distance;
+    RowId id;
+    uint64_t visit;  // how many regions had been visited
+  };
+
   Batch(const Query& query, Host& host);
 
   // Starts on the `wanted` nearest rows that no earlier batch had, or on any rows if that is 0.
@@ -25,27 +31,25 @@ class Batch {
   bool has_had(RowId id) const {
     return !repeats_.empty() && std::binary_search(repeats_.begin(), repeats_.end(), id);
   }
-  void offer(RowId id, double distance);
-  // For a search that measures nothing.
-  void add(RowId id) { found_.push_back({0, id}); }
+  bool accepts(double distance) const;
+  // Adds a row that it accepts.
+  void add(Found row);
+  // In no order.
+  std::span<const Found> found() const { return span_of(found_); }
 
   // Ends the batch, and returns its rows in order. They are valid until the next call.
   std::span<const RowId> take();
 
  private:
-  struct Found {
-    double distance;
-    RowId id;
-  };
-
   bool precedes(double a, double b) const;
 
   const Query& query_;
   size_t wanted_ = 0;
   double limit_ = kInfinity;
-  Vector<Found> found_;     // if ordered, a heap with the furthest on top
-  Vector<RowId> returned_;  // by all batches
-  Vector<RowId> repeats_;   // sorted
+  std::optional<double> reached_;  // the distance of the last row returned in order
+  Vector<Found> found_;            // if ordered, a heap with the furthest on top
+  Vector<RowId> returned_;         // by all batches
+  Vector<RowId> repeats_;          // sorted
 };
 
 }  // namespace metricdb

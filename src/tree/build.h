@@ -8,27 +8,19 @@
 
 namespace metricdb {
 
-enum class BuildPhase { kTraining, kCoding, kLoading };
-
-class BuildProgress {
- public:
-  virtual void report(BuildPhase phase, uint64_t rows_done, uint64_t rows) = 0;
-
- protected:
-  ~BuildProgress() = default;
-};
-
+// One member's part of a build.
 class Builder {
  public:
   // The index has only its empty metapage.
-  Builder(const Index& index, TempFiles& files, size_t memory_bytes);
+  Builder(const Index& index, Team& team, size_t memory_bytes);
 
   void add(const NewRow& row);
-  void finish(BuildProgress& progress);
+  // Every member calls it, once it has added its rows.
+  void finish();
 
  private:
   const Index& index_;
-  TempFiles& files_;
+  Team& team_;
   size_t memory_bytes_;
   std::optional<uint32_t> shape_;
   std::array<Pile, 2> piles_;  // by Tree

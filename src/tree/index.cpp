@@ -43,7 +43,10 @@ uint32_t Index::check_key(Bytes key, std::optional<uint32_t> shape) const {
                 "key of " + std::to_string(key.size()) + " bytes exceeds the limit of " +
                     std::to_string(kMaxKeyBytes) + " bytes (1 MB) for a metric index");
   }
-  const uint32_t own = metric.shape(key);
+  return check_shape(metric.shape(key), shape);
+}
+
+uint32_t Index::check_shape(uint32_t own, std::optional<uint32_t> shape) const {
   if (shape && own != *shape) {
     throw Error(ErrorKind::kInvalidValue,
                 "expected " + std::to_string(*shape) + " " + metric.shape_unit() + ", not " +

@@ -58,6 +58,7 @@ struct Index {
   // Throws unless the key may be stored beside keys of the given shape, if there are any.
   // Returns its shape.
   uint32_t check_key(Bytes key, std::optional<uint32_t> shape) const;
+  uint32_t check_shape(uint32_t own, std::optional<uint32_t> shape) const;
 };
 
 inline Tree tree_of(const NewRow& row) { return row.key ? kKeyTree : kNullTree; }

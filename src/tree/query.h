@@ -11,7 +11,7 @@ struct TagFilter {
   std::span<const Tag> values;
 };
 
-// Tells rows that the caller would discard, so that they are not measured.
+// Tells rows that the caller would discard.
 class RowScreen {
  public:
   virtual bool is_wanted(RowId id) = 0;
@@ -29,8 +29,12 @@ struct Query {
   bool ordered = false;
   bool nan_and_null_first = false;
   size_t expected_rows = 0;  // 0 if unknown
+  // If not 0, the first batch ends after this many regions, once it is full. Its rows are then in
+  // order, but not certainly the nearest. It needs a screen, so that it is the only batch.
+  size_t max_regions = 0;
   std::span<const TagFilter> filters;
   RowScreen* screen = nullptr;
+  bool screens_first = false;  // before measuring a row, and not only if it is near enough
 };
 
 // A rule that removes a subtree is credited with its rows as of their last rewrite.

@@ -198,7 +198,7 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
   short_keys_.clear();
   for_each_record(store_, view_->layout, region_, slots, [&](size_t slot, Row row) {
     if (batch.has_had(row.id)) return;
-    if (!searcher_.measures()) return batch.add(row.id);
+    if (!searcher_.measures()) return batch.add({.id = row.id});
     if (!row.has_long_key()) row.key = short_keys_.keep(row.key_bytes());
     candidates_.push_back({bound_of(slot), row});
   });
@@ -215,13 +215,20 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
       ++searcher_.stats.pruned_by_parent_distance;
       continue;
     }
-    if (searcher_.query.screen != nullptr && !searcher_.query.screen->is_wanted(row.id)) continue;
+    const Query& query = searcher_.query;
+    const auto is_wanted = [&] {
+      return query.screen == nullptr || query.screen->is_wanted(row.id);
+    };
+    if (query.screens_first && !is_wanted()) continue;
     if (row.has_long_key()) {
       long_key_.resize(row.place.bytes, kUninitialised);
       read_blob(store_, region_.blob, row.place, long_key_.data());
       row.key = long_key_.data();
     }
-    batch.offer(row.id, searcher_.probe().distance(row.key_bytes(), batch.limit()));
+    const double distance = searcher_.probe().distance(row.key_bytes(), batch.limit());
+    if (batch.accepts(distance) && (query.screens_first || is_wanted())) {
+      batch.add({distance, row.id, searcher_.stats.regions_visited});
+    }
   }
 }
 

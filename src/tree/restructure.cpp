@@ -98,6 +98,7 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
     const size_t first_row = batch.rows().size();
     const RegionInfo region = batch.add_region(old_layout, entry.child);
     sources.push_back({entry, region, first_row, batch.rows().size() - first_row});
+    meta.inserted_rows += region.tail_rows();
     if (old_model == meta.model) meta.misfits += region.misfits;
   }
   const std::span<Row> rows = batch.rows();

@@ -41,7 +41,8 @@ Search::Phase::Phase(const Index& index, const Query& query, Tree tree, SearchSt
     : searcher(index, query, can_measure(index, query, tree), stats),
       walk(searcher, tree),
       batch_rows(query.expected_rows > 0 ? std::min(query.expected_rows, kMostFirstRows)
-                                         : kGuessedRows) {
+                                         : kGuessedRows),
+      max_regions(query.max_regions) {
   if (query.ordered && searcher.measures()) return;
   batch_rows = 0;
   searcher.batch.begin(0);
@@ -56,9 +57,7 @@ std::span<const RowId> Search::Phase::next() {
     return batch.take();
   }
   batch.begin(batch_rows);
-  walk.start();
-  while (walk.step()) {
-  }
+  walk.run(std::exchange(max_regions, 0));
   is_done = batch.missing() > 0;
   batch_rows *= kBatchGrowth;
   return batch.take();

@@ -26,6 +26,7 @@ class Search {
     Searcher searcher;
     Walk walk;
     size_t batch_rows;  // 0 if the rows come in no order
+    size_t max_regions;
     bool is_done = false;
   };
 

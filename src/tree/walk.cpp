@@ -28,7 +28,18 @@ Walk::Walk(Searcher& searcher, Tree tree)
 void Walk::start() {
   visited_.clear();
   stale_.clear();
+  nodes_.clear();
+  regions_.clear();
   begin_pass();
+}
+
+void Walk::run(size_t max_regions) {
+  start();
+  while (step()) {
+    if (max_regions > 0 && visited_.size() >= max_regions && searcher_.batch.missing() == 0 &&
+        stale_.empty())
+      return;
+  }
 }
 
 void Walk::begin_pass() {

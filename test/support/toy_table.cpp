@@ -25,13 +25,13 @@ struct MemoryFile final : TempFile {
   std::vector<uint8_t> contents;
 };
 
-struct BuildSupport final : TempFiles, BuildProgress {
-  explicit BuildSupport(Host& host) : host(host) {}
-  Owned<TempFile> create() override { return make_owned<MemoryFile>(host); }
-  void report(BuildPhase /*phase*/, uint64_t done, uint64_t rows) override {
-    EXPECT_LE(done, rows);
+struct TestTeam final : Alone {
+  using Alone::Alone;
+  Owned<TempFile> create_file() override { return make_owned<MemoryFile>(host_); }
+  void advance(BuildPhase phase, uint64_t rows, uint64_t /*total*/) override {
+    if (phase == BuildPhase::kLoading) loaded_rows += rows;
   }
-  Host& host;
+  uint64_t loaded_rows = 0;
 };
 
 // A row's place in the query's order, or nothing if the query leaves it out.
@@ -115,13 +115,14 @@ std::unique_ptr<ToyTable> ToyTable::after_crash(const ToyTable& other) {
 RowId ToyTable::take_id() { return last_id_ += 0x10000001; }
 
 void ToyTable::build(const std::vector<ToyRow>& given, size_t memory_bytes) {
-  BuildSupport support(host);
-  Builder builder(index, support, memory_bytes);
+  TestTeam team(host);
+  Builder builder(index, team, memory_bytes);
   for (const ToyRow& row : given) {
     const RowId id = take_id();
     builder.add(new_row(id, rows[id] = row));
   }
-  builder.finish(support);
+  builder.finish();
+  EXPECT_EQ(team.loaded_rows, given.size());
 }
 
 void ToyTable::insert(ToyRow row) {

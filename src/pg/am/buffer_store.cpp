@@ -5,7 +5,7 @@
 extern "C" {
 #include <access/generic_xlog.h>
 #include <access/xloginsert.h>
-#include <storage/lock.h>
+#include <storage/lmgr.h>
 }
 
 namespace metricdb::pg {
@@ -62,6 +62,17 @@ bool BufferStore::has_block(BlockId block) {
   return block < known_blocks_;
 }
 
+// A build's workers write at the same time.
+void BufferStore::grow_to_hold(BlockId block) {
+  LockRelationForExtension(index_, ExclusiveLock);
+  while (!has_block(block)) {
+    const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / 64, 1, kMostBlocksAtOnce);
+    extend_relation(index_, known_blocks_, static_cast<int>(count));
+    known_blocks_ += count;
+  }
+  UnlockRelationForExtension(index_, ExclusiveLock);
+}
+
 const PageHeader* BufferStore::pin(BlockId block) {
   return call_server([&]() -> const PageHeader* {
     if (!has_block(block)) return nullptr;
@@ -86,12 +97,7 @@ void BufferStore::prefetch(BlockId block) {
 void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {
   call_server([&] {
     if (fresh) {
-      // The writer lock stands in for the extension lock.
-      while (!has_block(block)) {
-        const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / 64, 1, kMostBlocksAtOnce);
-        extend_relation(index_, known_blocks_, static_cast<int>(count));
-        known_blocks_ += count;
-      }
+      if (block >= known_blocks_) grow_to_hold(block);
       replace_page(ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, strategy),
                    page, RelationNeedsWAL(index_));
       return;

@@ -33,6 +33,7 @@ class BufferStore final : public PageStore {
 
  private:
   bool has_block(BlockId block);
+  void grow_to_hold(BlockId block);
   bool acquire(Lock lock, bool wait);
 
   Relation index_;

@@ -24,6 +24,9 @@ METRICDB_C_FUNCTION(metricdb_handler) {
   am->amcanmulticol = true;
   am->amoptionalkey = true;
   am->amsearcharray = true;
+#if PG_VERSION_NUM >= 170000
+  am->amcanbuildparallel = true;
+#endif
   am->amparallelvacuumoptions = VACUUM_OPTION_PARALLEL_BULKDEL | VACUUM_OPTION_PARALLEL_CLEANUP;
 
   am->ambuild = build_index;

@@ -23,7 +23,13 @@ struct StoredOptions {
 };
 
 relopt_kind option_kind;
+double recall = 1;
 bool use_avx512 = true;
+
+bool check_recall(double* value, void** /*extra*/, GucSource /*source*/) {
+  GUC_check_errdetail("Recall must be greater than 0.");
+  return *value > 0;
+}
 
 void assign_avx512(bool allowed, void* /*extra*/) {
   // Better targets have lower bits.
@@ -38,6 +44,10 @@ void define_options() {
                     1, kMaxPivots, ShareUpdateExclusiveLock);
   add_int_reloption(option_kind, "splits", "Bits per dimension; chosen from the data when absent",
                     0, 1, kMaxSplits, ShareUpdateExclusiveLock);
+  DefineCustomRealVariable("metricdb.recall",
+                           "The mean recall that a search for the nearest rows must keep.",
+                           "Below 1, ORDER BY distance LIMIT k may stop early.", &recall, 1, 0, 1,
+                           PGC_USERSET, GUC_EXPLAIN, check_recall, nullptr, nullptr);
   DefineCustomBoolVariable("metricdb.avx512",
                            "Lets metricdb use AVX-512 where the processor has it.",
                            "For benchmarks and tests. Results do not depend on it.", &use_avx512,
@@ -59,6 +69,8 @@ bytea* parse_options(Datum options, bool validate) {
   }
   return reinterpret_cast<bytea*>(stored);
 }
+
+double wanted_recall() { return recall; }
 
 SketchOptions options_of(Relation index) {
   const auto* stored = reinterpret_cast<const StoredOptions*>(index->rd_options);

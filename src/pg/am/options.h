@@ -18,6 +18,9 @@ void define_options();
 // The access method's amoptions.
 bytea* parse_options(Datum options, bool validate);
 
+// metricdb.recall
+double wanted_recall();
+
 SketchOptions options_of(Relation index);
 
 }  // namespace metricdb::pg

@@ -1,17 +1,20 @@
 // Index scans and bitmap scans.
 #include "pg/am/scan.h"
 
+#include "tree/recall.h"
 #include "tree/search.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"
 #include "pg/am/open_index.h"
+#include "pg/am/options.h"
 #include "pg/am/tags.h"
 #include "pg/planner/planner.h"
 
 extern "C" {
 #include <access/itup.h>
 #include <access/tableam.h>
+#include <access/xlog.h>
 #include <catalog/pg_type.h>
 #include <pgstat.h>
 #include <utils/array.h>
@@ -23,6 +26,7 @@ namespace metricdb::pg {
 namespace {
 
 std::optional<ScanReport> last_report;
+CalibrationMemo standby_calibration;
 
 Oid argument_type(IndexScanDesc scan, const ScanKeyData& key) {
   return OidIsValid(key.sk_subtype) ? key.sk_subtype
@@ -59,8 +63,8 @@ class Run final : public RowScreen {
  public:
   Run(IndexScanDesc scan, OpenIndex& open)
       : scan_(scan), open_(open), index_(open.index.with_host(host_)), filters_(host_) {
-    open.store.pages_read = 0;
     if (read_keys()) search_.emplace(index_, query_, stats_);
+    open.store.pages_read = 0;
   }
 
   bool needs_recheck() const { return needs_recheck_; }
@@ -107,8 +111,14 @@ class Run final : public RowScreen {
     query_.nan_and_null_first = request.nan_and_null_first;
     query_.expected_rows = request.expected_rows;
     query_.filters = span_of(filters_);
-    if (open_.operator_class->runs_user_code() && scan_->heapRelation != nullptr)
-      query_.screen = this;
+    // A bitmap scan has no table at hand.
+    query_.screens_first = open_.operator_class->runs_user_code() && scan_->heapRelation != nullptr;
+    if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
+      query_.max_regions =
+          regions_for_recall(index_, request.expected_rows, wanted_recall(),
+                             RecoveryInProgress() ? &standby_calibration : nullptr);
+    }
+    if (query_.screens_first || query_.max_regions > 0) query_.screen = this;
     return true;
   }
 

@@ -6,6 +6,8 @@
 extern "C" {
 #include <catalog/pg_class.h>
 #include <commands/vacuum.h>
+#include <nodes/execnodes.h>
+#include <optimizer/optimizer.h>
 #include <storage/bufmgr.h>
 #include <storage/smgr.h>
 #include <utils/acl.h>
@@ -31,6 +33,16 @@ inline void check_snapshot_age([[maybe_unused]] Snapshot snapshot,
                                [[maybe_unused]] Relation relation, [[maybe_unused]] ::Page page) {
 #if PG_VERSION_NUM < 170000
   TestForOldSnapshot(snapshot, relation, page);
+#endif
+}
+
+// How many workers a build may ask for. From 17 the server works that out itself.
+inline int planned_build_workers([[maybe_unused]] Relation table, [[maybe_unused]] Relation index,
+                                 [[maybe_unused]] const IndexInfo* info) {
+#if PG_VERSION_NUM >= 170000
+  return info->ii_ParallelWorkers;
+#else
+  return plan_create_index_workers(RelationGetRelid(table), RelationGetRelid(index));
 #endif
 }
 
