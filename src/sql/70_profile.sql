@@ -42,8 +42,7 @@ RETURNS double precision[] LANGUAGE plpgsql VOLATILE PARALLEL RESTRICTED AS $$
 DECLARE
   sample_rows CONSTANT integer := 2000;
   sample_pages CONSTANT integer := 1000;
-  -- Each row meets the next ten, nearest in the sample first, until time is up. Slow distances
-  -- thus give fewer pairs, and not a longer wait.
+  -- Each row meets the next ten until time is up, so a slow distance gives fewer pairs.
   query CONSTANT text := $query$
     WITH sample AS MATERIALIZED (
       SELECT row_number() OVER () AS place, value
@@ -58,7 +57,7 @@ DECLARE
     FROM (SELECT (%4$s)::double precision AS d
           FROM (SELECT x.value AS a, y.value AS b, row_number() OVER () AS n
                 FROM pairs JOIN sample x USING (place) JOIN sample y ON y.place = other) AS pair
-          WHERE n <= 100 OR clock_timestamp() < (SELECT moment + interval '0.4 s' FROM started)
+          WHERE n <= 20 OR clock_timestamp() < (SELECT moment + interval '0.4 s' FROM started)
           OFFSET 0) AS measured
   $query$;
   column_name name;

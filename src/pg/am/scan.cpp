@@ -104,6 +104,7 @@ class Run final : public RowScreen {
 
     if (request.query)
       query_.key = open_.operator_class->query(request.query->value, request.query->type);
+    open_.operator_class->set_query_first(request.query_first);
     query_.radius = request.radius;
     query_.nan_in_range = request.nan_in_range;
     query_.wants_null_keys = query_.wants_null_keys && !request.radius;

@@ -33,6 +33,10 @@ class OperatorClass {
   // distance function would reject it: the scan then leaves the error to the first visible row.
   virtual std::optional<Bytes> query(Datum value, Oid type) const = 0;
 
+  // Says whether the scan's SQL has the query as the distance's first argument. A user's function
+  // may round the two orders differently.
+  virtual void set_query_first(bool /*query_first*/) {}
+
   virtual const Metric& metric() const = 0;
   virtual const SketchFamily& sketches() const = 0;
 

@@ -142,8 +142,10 @@ class UserMetric final : public Metric {
   bool is_whole() const { return result_ != FLOAT4OID && result_ != FLOAT8OID; }
   std::string name() const {
     return std::string("distance function ") +
-           call_server([&] { return format_procedure(function_.fn_oid); });
+           call_server([&] { return format_procedure_qualified(function_.fn_oid); });
   }
+
+  bool query_first = false;
 
  private:
   class UserProbe final : public Probe {
@@ -177,15 +179,15 @@ class UserMetric final : public Metric {
     Datum query_value_;
   };
 
-  std::optional<double> call(Datum a, Datum b) const {
+  std::optional<double> call(Datum key, Datum query) const {
     const ContextSwitch in_scratch(scratch_);
     return call_server([&]() -> std::optional<double> {
       MemoryContextReset(scratch_);
       CHECK_FOR_INTERRUPTS();
       LOCAL_FCINFO(arguments, 2);
       InitFunctionCallInfoData(*arguments, &function_, 2, collation_, nullptr, nullptr);
-      arguments->args[0] = {a, false};
-      arguments->args[1] = {b, false};
+      arguments->args[0] = {query_first ? query : key, false};
+      arguments->args[1] = {query_first ? key : query, false};
       const Datum result = FunctionCallInvoke(arguments);
       if (arguments->isnull) return std::nullopt;
       if (result_ == FLOAT8OID) return DatumGetFloat8(result);
@@ -279,6 +281,7 @@ class UserClass final : public OperatorClass {
 
   Bytes key(Datum value) const override { return metric_.values().key(value); }
   std::optional<Bytes> query(Datum value, Oid /*type*/) const override { return key(value); }
+  void set_query_first(bool query_first) override { metric_.query_first = query_first; }
   const Metric& metric() const override { return metric_; }
   const SketchFamily& sketches() const override { return family_; }
   bool runs_user_code() const override { return true; }
