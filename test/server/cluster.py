@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGE = 8192
 
 # The server refuses to run as root.
 OWNER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -150,6 +151,9 @@ class Connection(psycopg.Connection):
     def value(self, query, *parameters):
         (only,) = self.column(query, *parameters)
         return only
+
+    def temporary_files(self):
+        return self.column("SELECT pg_ls_dir('base/pgsql_tmp', true, false)")
 
     def another(self):
         """A new connection to the same database."""

@@ -3,6 +3,7 @@
 import copy
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from psycopg import sql
@@ -98,6 +99,11 @@ class Table:
             f"CREATE INDEX {how} {self.index} ON {self.name} USING metric ({columns}) {options}"
             f" WHERE {self.predicate}"
         )
+
+    def ask_for_workers(self):
+        """Makes builds parallel, however small the table."""
+        self.db.execute(f"ALTER TABLE {self.name} SET (parallel_workers = 2)")
+        self.db.execute("SET max_parallel_workers_per_gather = 0")
 
     # Changes
 
@@ -214,6 +220,10 @@ class Table:
         self.check()
         self.compare(self.nearest())
         self.compare_random(rounds)
+
+    def index_file(self):
+        folder = Path(self.db.value("SHOW data_directory"))
+        return folder / self.db.value("SELECT pg_relation_filepath(%s)", self.index)
 
     def index_bytes(self):
         return self.db.value("SELECT pg_relation_size(%s)", self.index)

@@ -1,4 +1,4 @@
-"""A cancelled statement keeps its SQLSTATE, and leaves no memory, pin, lock or damage behind."""
+"""A cancelled statement keeps its SQLSTATE, and leaves no memory, pin, lock, file or damage."""
 
 import random
 import threading
@@ -34,10 +34,16 @@ def assert_nothing_held(table):
                AND relation = %s::regclass AND locktype <> 'relation'"""
     assert table.db.value(pins, table.index) == 0
     assert table.db.value(locks, table.index) == 0
+    assert table.db.temporary_files() == []
 
 
 def build(table):
     return f"REINDEX INDEX {table.index}"
+
+
+def parallel_build(table):
+    table.ask_for_workers()
+    return build(table)
 
 
 def insert(table):
@@ -57,7 +63,7 @@ def vacuum(table):
 
 
 @for_cases("words", "l2", "user_haversine")
-@pytest.mark.parametrize("prepare", [build, insert, scan, vacuum])
+@pytest.mark.parametrize("prepare", [build, parallel_build, insert, scan, vacuum])
 def test_cancel_at_random_moments(db, case, rng, effort, prepare):
     db.execute("CREATE EXTENSION pg_buffercache")
     table = Table.create(db, case, rng, rows=case.rows)

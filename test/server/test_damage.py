@@ -3,9 +3,9 @@
 import psycopg
 import pytest
 from classes import CASE, available_cases
+from cluster import PAGE
 from table import BITMAP, INDEX, Table, force
 
-PAGE = 8192
 # The server itself acts on the first bytes of a page: its place in the WAL, and its checksum.
 SERVERS_BYTES = 12
 
@@ -29,10 +29,6 @@ def damage(pages, rng):
         at = start + rng.randrange(low, high) // 4 * 4
         word = rng.choice([0, 1, rng.randrange(count), 0x7FC00000, 0x7FFFFFFF, 0xFFFFFFFF])
         pages[at : at + 4] = word.to_bytes(4, "little")
-
-
-def file_of(cluster, table):
-    return cluster.data / table.db.value("SELECT pg_relation_filepath(%s)", table.index)
 
 
 def use_every_way(table):
@@ -74,7 +70,7 @@ def test_randomly_damaged_pages(new_cluster, rng, effort):
         tables = [Table.create(db, case, rng, rows=case.rows // 2) for case in available_cases(db)]
         for table in tables:
             table.insert(20)
-        files = [file_of(cluster, table) for table in tables]
+        files = [table.index_file() for table in tables]
     cluster.stop()
     intact = [file.read_bytes() for file in files]
 
@@ -97,7 +93,7 @@ def test_damage_suggests_reindex_which_cures_it(new_cluster, rng, first_page):
     cluster = new_cluster(ignore_checksum_failure="on")
     with cluster.connect() as db:
         table = Table.create(db, CASE["words"], rng, rows=2000)
-        file = file_of(cluster, table)
+        file = table.index_file()
     cluster.stop()
     pages = bytearray(file.read_bytes())
     for start in range(first_page * PAGE, len(pages) if first_page else PAGE, PAGE):

@@ -17,11 +17,15 @@ def cluster_rng(rng, drift):
 
 
 class Vectors:
-    def __init__(self, dimensions, *, scale=1.0, brackets="{}", largest=FLOAT_MAX, grid=False):
+    def __init__(
+        self, dimensions, *, scale=1.0, brackets="{}", largest=FLOAT_MAX, grid=False, clustered=True
+    ):
         """With `grid`, elements are small whole numbers, so that many distances tie."""
         self.dimensions, self.scale, self.brackets, self.grid = dimensions, scale, brackets, grid
         centres = random.Random(dimensions)
-        self.centres = [[centres.gauss(0, 4) for _ in range(dimensions)] for _ in range(8)]
+        self.centres = [
+            [centres.gauss(0, 4 * clustered) for _ in range(dimensions)] for _ in range(8)
+        ]
         self.extremes = [
             self.text([x] * dimensions)
             for x in (0.0, -0.0, -1.0, 1e-45, 1e-23, min(1e20, largest), largest, -largest)
