@@ -25,6 +25,36 @@ def test_similarity_joins_probe_once_a_row(db, vectors):
     assert rows_read(check(db, lateral, "order").ordered_scans[0]) == 60
 
 
+def test_joins_of_every_kind(db, rng):
+    """Random nests of joins, in which a range may or may not move down into a scan."""
+    make_words(db, rng, 150)
+    db.execute("CREATE TABLE few AS SELECT * FROM words WHERE id < 12 OR id > 151; ANALYZE few")
+    conditions = [
+        "{0}.word <~~> {1}.word <= 1",
+        "{0}.word <~~> coalesce({1}.word, 'a') < 2",
+        "{0}.word <~~> 'abc' <= {1}.id % 3",
+        "({0}.word <~~> {1}.word = 0 OR {0}.word <~~> reverse({1}.word) <= 1)",
+        "{0}.word <~~> {1}.word <= 2 AND {0}.id % 2 = {1}.id % 2",
+    ]
+    searched = 0
+    for _ in range(60):
+        first, second = rng.choices(["JOIN", "LEFT JOIN", "RIGHT JOIN"], k=2)
+        ab = rng.choice(conditions).format("b", "a")
+        to_c = rng.choice(conditions).format(*rng.sample("bc", 2))
+        joins = rng.choice(
+            [
+                f"few a {first} words b ON {ab} {second} words c ON {to_c}",
+                f"few a {first} (words b {second} words c ON {to_c}) ON {ab}",
+            ]
+        )
+        where = rng.choice(["true", "c.id IS NULL", "c.word <~~> a.word <= 3"])
+        digest = "count(*), sum(hashtext((a.id, b.id, c.id)::text))"
+        query = f"SELECT {digest} FROM {joins} WHERE {where}"
+        with settings(db, enable_seqscan="off", enable_material="off"):
+            searched += bool(check(db, query, explain(db, query).searches).searches)
+    assert searched > 40
+
+
 def test_self_join(db, rng):
     make_words(db, rng, 1500)
     for condition in ["a.word <~~> b.word <= 1", "a.word <~~> b.word = 0"]:
@@ -164,6 +194,8 @@ def test_range_estimates(db, vectors, rng):
             close.append(rows / 10 <= estimate <= rows * 10)
     assert sum(close) >= 0.9 * len(close)
 
+    either = f"SELECT FROM items WHERE {d} < 0.1 OR v <-> {vectors.literal(ORIGIN)} < 0.1"
+    assert explain(db, either).nodes[0]["Plan Rows"] < 100
     beyond = explain(db, f"SELECT FROM items WHERE {d} > 0.01").nodes[0]
     assert beyond["Plan Rows"] > 19_000
     join = "SELECT FROM items a JOIN items b ON a.v <-> b.v < 0.4 WHERE a.id <= 200"

@@ -2,6 +2,7 @@
 
 import pytest
 from plans import (
+    ARRAYS,
     check,
     explain,
     make_items,
@@ -155,9 +156,11 @@ def test_a_query_sent_twice(db, vectors):
     db.execute(f"""PREPARE twice({vectors.type}, float8, {vectors.type})
                      AS {text.format("$1", "$2", "$3")}""")
     q, other = vectors.literal(POINT), vectors.literal([0.2] * 8)
-    with settings(db, plan_cache_mode="force_generic_plan"), preferring_indexes(db):
+    with settings(db, plan_cache_mode="force_generic_plan"):
         plan = check(db, f"EXECUTE twice({q}, 0.3, {q})", "range order", text.format(q, 0.3, q))
         assert rows_read(plan.ordered_scans[0]) <= 10
+        plan = check(db, f"EXECUTE twice({q}, 99, {q})", "range order", text.format(q, 99, q))
+        assert rows_read(plan.ordered_scans[0]) == 10
         reference = text.format(other, 0.5, q)
         check(db, f"EXECUTE twice({other}, 0.5, {q})", "range order", reference)
 
@@ -168,9 +171,7 @@ def test_a_range_stops_an_ordered_scan(db, vectors):
     nearest = db.column(f"SELECT {d} FROM items ORDER BY 1 LIMIT 4")
     for rows in (3, 0):
         query = f"SELECT id FROM items WHERE {d} < {nearest[rows] - 1e-6} ORDER BY {d} LIMIT 10"
-        with preferring_indexes(db):
-            assert rows_read(check(db, query, "range order").ordered_scans[0]) == rows
-        assert rows_read(explain(db, query, analyze=True).range_scans[0]) == rows
+        assert rows_read(check(db, query, "range order").ordered_scans[0]) == rows
 
 
 def test_arrays_of_other_types_need_no_cast(db):
@@ -188,6 +189,19 @@ def test_arrays_of_other_types_need_no_cast(db):
         check(db, f"SELECT id FROM items WHERE tokens <&> {q} < 0.5", "range")
     with preferring_indexes(db):
         check(db, "SELECT id FROM items WHERE (v::int[] <-> ARRAY[3, 4]) < 2", "")
+
+
+def test_subspaces(db):
+    make_items(db, ARRAYS, 5000, distance="subspace")
+    q = f"{ARRAYS.literal(POINT)}::real[]"
+    subspace, weighted = (
+        f"metric_subspace({q}, '{{1,5,8}}')",
+        f"metric_weighted({q}, '{{1,0,2,0,0,1,1,9}}')",
+    )
+    for d in [f"v <-> {q}", f"v <-> {subspace}", f"{subspace} <-> v", f"v <-> {weighted}"]:
+        r = db.value(f"SELECT {d} FROM items ORDER BY 1 OFFSET 9 LIMIT 1")
+        check(db, f"SELECT id FROM items WHERE {d} <= {r}", "range")
+        check(db, f"SELECT id FROM items ORDER BY {d} LIMIT 5", "order")
 
 
 def test_whole_number_distances(db, rng):

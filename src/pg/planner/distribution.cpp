@@ -9,8 +9,9 @@ namespace {
 
 // With this many samples in the ball, counting them beats the fit.
 constexpr size_t kEnoughInside = 3;
-// The dimension rises towards the query. This suited the benchmark's sets best.
-constexpr double kSteepening = 1.25;
+// The dimension rises towards the query, except where whole numbers blur it. Fitted to the
+// benchmark's sets.
+constexpr double kSteepening = 1.2;
 // Assumed where distances have no zero, as with inner products.
 constexpr double kUsualDimension = 10;
 constexpr double kGoldenRatio = 0.6180339887498949;
@@ -66,7 +67,7 @@ double Tally::extrapolate() const {
   for (size_t i = 0; i < below; ++i) total_depth += depth(nearest_[i]);
   if (!(total_depth > 0) || (has_zero && radius <= 0)) return 0;
 
-  const double rate = kSteepening * static_cast<double>(below - 1) / total_depth;
+  const double rate = (integral_ ? 1 : kSteepening) * static_cast<double>(below - 1) / total_depth;
   double steps = rate * depth(radius);
   // Put a zero where the usual dimension would have it.
   if (!has_zero) steps = -kUsualDimension * std::log(std::max(1 - steps / kUsualDimension, 0.0));

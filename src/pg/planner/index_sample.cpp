@@ -5,6 +5,7 @@
 
 // The core's headers come first.
 #include "pg/am/open_index.h"
+#include "pg/planner/costs.h"
 #include "pg/planner/index_sample.h"
 #include "pg/planner/numbers.h"
 #include "pg/planner/tables.h"
@@ -20,9 +21,10 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
-// Measuring a sample is part of planning every range, so it is bounded in keys and in bytes.
+// Measuring a sample is part of planning every range, so it is bounded in keys, bytes and time.
 constexpr double kMostKeys = 1024;
 constexpr double kMostBytes = 1 << 20;
+constexpr double kMostNanoseconds = 250000;
 constexpr double kLeastKeys = 64;
 constexpr double kRowsPerKey = 16;
 constexpr size_t kCentres = 9;
@@ -30,7 +32,9 @@ constexpr size_t kCentres = 9;
 constexpr double kMostUserKeys = 96;
 constexpr size_t kUserCentres = 3;
 
+// A sample is taken again when the index has changed size, or in case its contents have drifted.
 constexpr double kMostGrowth = 1.2;
+constexpr size_t kMostUses = 10000;
 constexpr size_t kMostCachedBytes = size_t{64} << 20;
 
 // Lives in a memory context of its own.
@@ -43,17 +47,19 @@ struct Sample {
         centre_distances(host) {}
 
   bool is_current(const IndexOptInfo* info, Relation relation) const {
-    return file == relation->rd_rel->relfilenode && info->tuples <= rows * kMostGrowth &&
-           rows <= info->tuples * kMostGrowth;
+    return uses < kMostUses && file == relation->rd_rel->relfilenode &&
+           info->tuples <= rows * kMostGrowth && rows <= info->tuples * kMostGrowth;
   }
 
   Oid index;
   Oid file;
   double rows;
+  size_t uses = 0;
   ContextHost host;
   Vector<Bytes> keys;
   uint32_t shape = 0;
   Vector<Vector<double>> centre_distances;  // from each of the first keys to the others
+  std::optional<double> dimension;          // of those distances
 };
 
 MemoryContext cache_context = nullptr;
@@ -80,6 +86,22 @@ void keep_visible_keys(KeySample& drawn, Oid table_id) {
   call_server([&] { table_close(table, NoLock); });
 }
 
+std::optional<double> dimension_of(const Vector<Vector<double>>& centre_distances) {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  for (const Vector<double>& distances : centre_distances) {
+    for (const double distance : distances) {
+      if (!std::isfinite(distance)) continue;
+      count += 1;
+      sum += distance;
+      squares += distance * distance;
+    }
+  }
+  const double spread = count * squares - sum * sum;
+  return spread > 0 ? std::optional(sum * sum / (2 * spread)) : std::nullopt;
+}
+
 void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) {
   const Vector<Bytes>& keys = sample.keys;
   Vector<Vector<double>> all(sample.host);
@@ -92,6 +114,7 @@ void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) 
       if (at != centre) distances.push_back(probe->distance(keys[at], HUGE_VAL));
     }
   }
+  sample.dimension = dimension_of(all);
   sample.centre_distances = std::move(all);
 }
 
@@ -104,7 +127,9 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
   }();
 
   const double part = part_of_budget(root, index.table());
-  const double most_keys = index.built_in ? kMostKeys : kMostUserKeys;
+  const double time = call_server([&] { return distance_time(root, index); });
+  const double most_keys =
+      index.built_in ? std::min(kMostKeys, kMostNanoseconds / time) : kMostUserKeys;
   const double keys =
       std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kLeastKeys);
   KeySample drawn = sample_keys(open.index, static_cast<size_t>(keys),
@@ -171,6 +196,7 @@ auto with_sample(PlannerInfo* root, const MetricIndex& index, Use use) {
       if (!index.built_in) measure_centres(*sample, index, open);
       call_server([&] { add_to_cache(sample); });
     }
+    ++sample->uses;
     return use(*sample, open);
   });
   MemoryContextDelete(scratch);
@@ -215,6 +241,13 @@ std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& inde
     return std::optional<UsualShare>(
         {shares[shares.size() / 2],
          std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(shares.size())});
+  });
+}
+
+std::optional<double> intrinsic_dimension(PlannerInfo* root, const MetricIndex& index) {
+  return with_sample(root, index, [&](Sample& sample, OpenIndex& open) {
+    if (sample.centre_distances.empty()) measure_centres(sample, index, open);
+    return sample.dimension;
   });
 }
 

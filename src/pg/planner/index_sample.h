@@ -1,4 +1,4 @@
-// Measures a sample of an index's keys, which the connection keeps while the index keeps its size.
+// Measures a sample of an index's keys, which the connection keeps between queries.
 #pragma once
 
 #include <optional>
@@ -8,18 +8,20 @@
 
 namespace metricdb::pg {
 
-// Each returns a share of the rows with a key, or nothing if the sample cannot tell or the user may
-// not read the keys.
+// Each returns nothing if the sample cannot tell, or if the user may not read the keys.
 
-// Around `query`.
+// The share of the keys in a ball around `query`.
 std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
                                    Ball ball);
 
-// Around the rows themselves, for a query that is not known.
+// The same around the rows themselves, for a query that is not known.
 struct UsualShare {
   double median;
   double mean;
 };
 std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Ball ball);
+
+// mean^2 / (2 * variance) of the distances between keys. The higher, the less can be pruned.
+std::optional<double> intrinsic_dimension(PlannerInfo* root, const MetricIndex& index);
 
 }  // namespace metricdb::pg

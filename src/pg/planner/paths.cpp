@@ -3,6 +3,7 @@
 #include "pg/planner/row_counts.h"
 
 extern "C" {
+#include <optimizer/cost.h>
 #include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
 #include <optimizer/restrictinfo.h>
@@ -80,7 +81,7 @@ void add_bitmap_path(PlannerInfo* root, RelOptInfo* table, Path* bitmap) {
     create_partial_bitmap_paths(root, table, bitmap);
 }
 
-void add_range_paths(PlannerInfo* root, const IndexUse& use, const Range& range) {
+void add_range_paths(PlannerInfo* root, const IndexUse& use, const Range& range, List* served) {
   RelOptInfo* table = use.index.table();
   const auto add = [&](Relids outer) {
     Path* scan = &make_range_path(root, use, range, outer)->path;
@@ -88,7 +89,7 @@ void add_range_paths(PlannerInfo* root, const IndexUse& use, const Range& range)
     add_path(table, scan);
   };
   Relids needed = outer_tables(table, range.clause);
-  add(needed);
+  if (!list_member_ptr(served, range.clause)) add(needed);
   for (const IndexClause* filter : Each<IndexClause>(use.filters)) {
     if (!is_available(table, filter->rinfo, needed)) {
       add(bms_union(needed, outer_tables(table, filter->rinfo)));
@@ -97,17 +98,27 @@ void add_range_paths(PlannerInfo* root, const IndexUse& use, const Range& range)
 }
 
 // The path claims only the first sort key. The server adds an incremental sort for the rest.
-void add_ordered_path(PlannerInfo* root, const IndexUse& use, const Ordering& ordering) {
+IndexPath* make_ordered_path(PlannerInfo* root, const IndexUse& use, const Ordering& ordering) {
   RelOptInfo* table = use.index.table();
   Relids outer = table->lateral_relids;
   List* clauses = scan_clauses(root, use, ordering.measure.query, outer, may_be_same_query);
   Expr* key = make_ordering(root, use.index, ordering, clauses);
-  if (key == nullptr) return;
-  add_path(table,
-           &create_index_path(root, use.index.info, clauses, list_make1(key),
-                              list_make1_int(use.index.column), list_make1(ordering.key),
-                              ForwardScanDirection, false, outer, loop_count(root, outer), false)
-                ->path);
+  if (key == nullptr) return nullptr;
+  return create_index_path(root, use.index.info, clauses, list_make1(key),
+                           list_make1_int(use.index.column), list_make1(ordering.key),
+                           ForwardScanDirection, false, outer, loop_count(root, outer), false);
+}
+
+// The conditions that need no scan of their own beside `ordered`. That is never much slower, and
+// under a LIMIT it is far faster if a range turns out to be wide.
+List* served_conditions(PlannerInfo* root, const IndexPath* ordered) {
+  List* served = NIL;
+  if (ordered != nullptr && enable_indexscan && limit_counts_scanned_rows(root)) {
+    for (const IndexClause* clause : Each<IndexClause>(ordered->indexclauses)) {
+      served = lappend(served, clause->rinfo);
+    }
+  }
+  return served;
 }
 
 void match_clauses(PlannerInfo* root, IndexUse& use, List* clauses) {
@@ -149,10 +160,12 @@ IndexUse match_index(PlannerInfo* root, IndexOptInfo* info) {
 }
 
 void add_index_paths(PlannerInfo* root, const IndexUse& use) {
+  IndexPath* ordered = use.ordering ? make_ordered_path(root, use, *use.ordering) : nullptr;
+  List* served = served_conditions(root, ordered);
   for (const Range* range : Each<Range>(use.ranges)) {
-    if (can_search(use.index, *range)) add_range_paths(root, use, *range);
+    if (can_search(use.index, *range)) add_range_paths(root, use, *range, served);
   }
-  if (use.ordering) add_ordered_path(root, use, *use.ordering);
+  if (ordered != nullptr) add_path(use.index.table(), &ordered->path);
 }
 
 void add_union_paths(PlannerInfo* root, RelOptInfo* table, List* uses) {
@@ -170,9 +183,9 @@ void add_union_paths(PlannerInfo* root, RelOptInfo* table, List* uses) {
       if (scan == nullptr) break;
       scans = lappend(scans, scan);
     }
-    if (list_length(scans) == list_length(alternatives)) {
-      add_bitmap_path(root, table, &create_bitmap_or_path(root, table, scans)->path);
-    }
+    if (list_length(scans) < list_length(alternatives)) continue;
+    correct_union_rows(root, table, clause);
+    add_bitmap_path(root, table, &create_bitmap_or_path(root, table, scans)->path);
   }
 }
 

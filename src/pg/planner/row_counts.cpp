@@ -26,6 +26,13 @@ Selectivity outer_join_selectivity(PlannerInfo* root, const RestrictInfo* clause
   return share;
 }
 
+void set_selectivity(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* own, double share) {
+  for (RestrictInfo* clause : Each<RestrictInfo>(with_parents(root, table, own))) {
+    clause->norm_selec = share;
+    clause->outer_selec = outer_join_selectivity(root, clause, share);
+  }
+}
+
 bool is_lower_end_of_interval(const Range& range, List* ranges) {
   for (const Range* other : Each<Range>(ranges)) {
     if (!has_radius(range.comparison) && has_radius(other->comparison) &&
@@ -54,11 +61,7 @@ void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges) 
     if (is_lower_end_of_interval(*range, ranges)) {
       kept -= std::min(kept, nulltestsel(root, IS_NULL, range->expression, 0, JOIN_INNER, nullptr));
     }
-    for (RestrictInfo* clause :
-         Each<RestrictInfo>(with_parents(root, index.table(), range->clause))) {
-      clause->norm_selec = kept;
-      clause->outer_selec = outer_join_selectivity(root, clause, kept);
-    }
+    set_selectivity(root, index.table(), range->clause, kept);
   }
 }
 
@@ -74,6 +77,12 @@ void correct_rows(PlannerInfo* root, RelOptInfo* table) {
   for (RelOptInfo* parent = table; (parent = parent_of(root, parent)) != nullptr;) {
     parent->rows = clamp_row_est(parent->rows + table->rows - guess);
   }
+}
+
+void correct_union_rows(PlannerInfo* root, RelOptInfo* table, RestrictInfo* clause) {
+  set_selectivity(root, table, clause,
+                  clause_selectivity(root, as_node(clause->orclause), 0, JOIN_INNER, nullptr));
+  correct_rows(root, table);
 }
 
 void correct_parameterized_rows(PlannerInfo* root, RelOptInfo* table, Relids outer) {

@@ -14,6 +14,9 @@ void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges);
 // Corrects the rows of `table`, of its paths and of its parents.
 void correct_rows(PlannerInfo* root, RelOptInfo* table);
 
+// The same once the alternatives of an OR have been estimated.
+void correct_union_rows(PlannerInfo* root, RelOptInfo* table, RestrictInfo* clause);
+
 // Corrects the rows of scans of `table` that are given the values of `outer`.
 void correct_parameterized_rows(PlannerInfo* root, RelOptInfo* table, Relids outer);
 
