@@ -20,8 +20,10 @@ class PageStore {
   virtual const PageHeader* pin(BlockId block) = 0;
   virtual void unpin() noexcept = 0;
 
-  // A hint that the block will be pinned soon.
-  virtual void prefetch(BlockId /*block*/) {}
+  // A hint that the block will be pinned soon. No page may be pinned now.
+  virtual void announce(BlockId /*block*/) {}
+  // A hint, allowed at any time, that these bytes will be read next.
+  virtual void prefetch(BlockId /*block*/, size_t /*offset*/, size_t /*bytes*/) {}
 
   // Atomically replaces a page with the `used` bytes at `page`. Writes become durable, and reach a
   // standby, in order. `fresh` says that the old contents are unrelated; the file grows as needed.

@@ -74,6 +74,15 @@ void RegionSearch::apply_filters() {
   });
 }
 
+void RegionSearch::prefetch_live_groups(Level level, CodeRun run) {
+  const size_t bytes = group_bytes(level);
+  for (size_t group = 0; group < run.groups; ++group) {
+    if (alive_.groups[run.first_group + group] == 0) continue;
+    store_.prefetch(region_.pages[run.page], offsetof(CodePage, codes) + run.offset + group * bytes,
+                    bytes);
+  }
+}
+
 void RegionSearch::sift_sealed() {
   const std::span<const Level> levels = view_->layout.levels();
   const size_t groups = region_.sealed_slots / kGroupRows;
@@ -94,6 +103,7 @@ void RegionSearch::sift_sealed() {
     CodeCursor cursor = starts[level];
     cursor.pass(levels[level], groups, [&](CodeRun run) {
       if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
+      prefetch_live_groups(levels[level], run);
       if (!page || pinned != run.page) page.emplace(store_, region_.page(pinned = run.page));
       searcher_.stats.code_bytes_read +=
           view_->sieve->sift(level, &(*page)->codes[run.offset], run.groups,

@@ -21,6 +21,7 @@ class RegionSearch {
 
   bool sift_head(PageRef head);
   void apply_filters();
+  void prefetch_live_groups(Level level, CodeRun run);
   void sift_sealed();
   void sift_tail(size_t row_page);
   void credit_level(size_t step, size_t pruned);

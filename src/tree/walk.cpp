@@ -3,17 +3,6 @@
 #include "tree/position.h"
 
 namespace metricdb {
-namespace {
-
-template <class T>
-T pop(Vector<T>& heap) {
-  std::pop_heap(heap.begin(), heap.end());
-  const T top = heap.back();
-  heap.pop_back();
-  return top;
-}
-
-}  // namespace
 
 Walk::Walk(Searcher& searcher, Tree tree)
     : searcher_(searcher),
@@ -30,6 +19,7 @@ void Walk::start() {
   stale_.clear();
   nodes_.clear();
   regions_.clear();
+  next_regions_.clear();
   begin_pass();
 }
 
@@ -74,10 +64,14 @@ bool Walk::step() {
   // that it can take all regions in order. A range search has its limit, and goes depth first.
   const Batch& batch = searcher_.batch;
   const bool nodes_first = batch.is_ordered() && batch.missing() == 0;
-  if (!nodes_.empty() && (nodes_first || regions_.empty())) {
-    unless_stale([&] { follow(pop(nodes_)); });
-  } else if (!regions_.empty()) {
-    unless_stale([&] { follow(take_region()); });
+  const bool has_regions = !regions_.empty() || !next_regions_.empty();
+  if (!nodes_.empty() && (nodes_first || !has_regions)) {
+    const Pending node = nodes_.back();
+    nodes_.pop_back();
+    if (!nodes_.empty()) searcher_.index.store.prefetch(nodes_.back().child.block, 0, kPageBytes);
+    unless_stale([&] { follow(node); });
+  } else if (has_regions) {
+    unless_stale([&] { visit_next_region(); });
   } else if (stale_.size() > stale_earlier_) {
     ++searcher_.stats.restarts;
     begin_pass();
@@ -87,17 +81,41 @@ bool Walk::step() {
   return true;
 }
 
-Walk::Pending Walk::take_region() {
-  const Pending next = pop(regions_);
-  if (!regions_.empty()) searcher_.index.store.prefetch(regions_.front().child.block);
-  return next;
+bool Walk::is_ruled_out(const Pending& pending) {
+  if (!(pending.bound > searcher_.batch.limit())) return false;
+  searcher_.stats.pruned_by_box += pending.rows;
+  return true;
+}
+
+// A visit mostly waits for memory, so the next ones' pages are fetched meanwhile. A search that has
+// no limit yet does not look ahead, since it is about to find nearer regions than those.
+void Walk::visit_next_region() {
+  PageStore& store = searcher_.index.store;
+  const size_t ahead = searcher_.batch.missing() > 0 ? 1 : next_regions_.capacity();
+  if (next_regions_.size() <= 2) {
+    // In bursts, so that the waits overlap.
+    const size_t announced = next_regions_.size();
+    while (next_regions_.size() < ahead && !regions_.empty()) {
+      const Pending region = regions_.pop();
+      if (!is_ruled_out(region)) next_regions_.push_back(region);
+    }
+    for (const Pending& region :
+         std::span(next_regions_.data(), next_regions_.size()).subspan(announced))
+      store.announce(region.child.block);
+  }
+  if (next_regions_.empty()) return;
+  const Pending region = next_regions_.front();
+  next_regions_.erase(next_regions_.begin());
+  if (!next_regions_.empty()) {
+    const Pending& next = next_regions_.front();
+    store.prefetch(next.child.block, 0,
+                   std::min(kPageBytes, next.view->layout.head_bytes(next.rows)));
+  }
+  follow(region);
 }
 
 void Walk::follow(const Pending& pending) {
-  if (pending.bound > searcher_.batch.limit()) {
-    searcher_.stats.pruned_by_box += pending.rows;
-    return;
-  }
+  if (is_ruled_out(pending)) return;
   const Ball* ball = pending.ball != 0 ? &balls_[pending.ball - 1] : nullptr;
   if (pending.height == 0) {
     if (std::ranges::binary_search(span_of(visited_).first(visited_earlier_), pending.child))
@@ -126,6 +144,7 @@ void Walk::open(PageRef ref, size_t height, std::optional<double> to_centre) {
   std::array<float, kMaxFanOut> bounds;
   std::array<uint32_t, kMaxFanOut> gaps{};
   bounds.fill(-kFloatInfinity);
+  const size_t nodes_before = nodes_.size();
   View* view = nullptr;
   for (size_t at = 0; at < node.count; ++at) {
     const Entry& entry = node.entry(at, columns);
@@ -161,17 +180,17 @@ void Walk::open(PageRef ref, size_t height, std::optional<double> to_centre) {
     }
     if (has_ball) balls_.push_back(ball);
 
-    Vector<Pending>& heap = node.height == 1 ? regions_ : nodes_;
-    heap.push_back({.order = uint64_t{node.height} << 32 | gaps[at],
-                    .child = entry.child,
-                    .view = view,
-                    .bound = bounds[at],
-                    .rows = entry.rows,
-                    .ball = has_ball ? static_cast<uint32_t>(balls_.size()) : 0,
-                    .height = static_cast<uint8_t>(node.height - 1),
-                    .tags = tags});
-    std::push_heap(heap.begin(), heap.end());
+    const Pending pending{.child = entry.child,
+                          .view = view,
+                          .gap = gaps[at],
+                          .bound = bounds[at],
+                          .rows = entry.rows,
+                          .ball = has_ball ? static_cast<uint32_t>(balls_.size()) : 0,
+                          .height = static_cast<uint8_t>(node.height - 1),
+                          .tags = tags};
+    node.height == 1 ? regions_.push(pending.gap, pending) : nodes_.push_back(pending);
   }
+  std::ranges::sort(span_of(nodes_).subspan(nodes_before), std::greater{}, &Pending::gap);
 }
 
 }  // namespace metricdb

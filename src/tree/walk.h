@@ -2,6 +2,9 @@
 // repeats a row while the tree changes.
 #pragma once
 
+#include <boost/container/static_vector.hpp>
+
+#include "tree/rank_queue.h"
 #include "tree/region_search.h"
 
 namespace metricdb {
@@ -19,20 +22,19 @@ class Walk {
  private:
   // An entry that has not been ruled out.
   struct Pending {
-    uint64_t order;  // least first
     PageRef child;
     View* view;
+    uint32_t gap;  // between its position and the query's
     float bound;
     uint32_t rows;
     uint32_t ball;   // in balls_, from 1; 0 for none
     uint8_t height;  // of the child; 0 for a region
     TagMatch tags;
-
-    bool operator<(const Pending& other) const { return order > other.order; }
   };
 
   void begin_pass();
-  Pending take_region();
+  bool is_ruled_out(const Pending& pending);
+  void visit_next_region();
   void follow(const Pending& pending);
   void open(PageRef ref, size_t height, std::optional<double> to_centre);
   template <class Action>
@@ -42,8 +44,9 @@ class Walk {
   Tree tree_;
   Meta meta_;
   RegionSearch region_search_;
-  Vector<Pending> nodes_;    // a heap
-  Vector<Pending> regions_;  // a heap
+  Vector<Pending> nodes_;  // a stack
+  RankQueue<Pending> regions_;
+  boost::container::static_vector<Pending, 16> next_regions_;  // whose heads are being fetched
   Vector<Ball> balls_;
 
   // For walking again after meeting a page that had been reused.

@@ -5,6 +5,9 @@
 extern "C" {
 #include <access/generic_xlog.h>
 #include <access/xloginsert.h>
+#include <executor/instrument.h>
+#include <pgstat.h>
+#include <storage/buf_internals.h>
 #include <storage/lmgr.h>
 }
 
@@ -14,9 +17,13 @@ namespace {
 static_assert(BLCKSZ == kPageBytes, "metricdb needs PostgreSQL's default block size");
 static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 
+// A read that takes longer came from storage, and not from the kernel's cache.
+constexpr auto kSlowRead = std::chrono::microseconds(40);
+constexpr uint64_t kSlowReadsBeforeReadingAhead = 4;
+constexpr size_t kCacheLineBytes = 64;
 constexpr BlockNumber kMostBlocksAtOnce = 128;
 
-// Where blocks were last seen in shared buffers. A wrong hint only prefetches the wrong memory.
+// Where blocks were last seen in shared buffers. A hint may be wrong.
 class BufferHints {
  public:
   Buffer& at(Relation index, BlockId block) {
@@ -27,6 +34,10 @@ class BufferHints {
   std::array<Buffer, size_t{1} << 18> buffers_{};
 };
 BufferHints hints;
+
+bool is_much_used(Buffer buffer) {
+  return BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state)) > 1;
+}
 
 // Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
 void fill(::Page to, const PageHeader& page) {
@@ -73,12 +84,33 @@ void BufferStore::grow_to_hold(BlockId block) {
   UnlockRelationForExtension(index_, ExclusiveLock);
 }
 
+// Looking a block up in the server's hash table costs about as much as sifting it, and a hint
+// spares that. But the shortcut does not count as a use, so a buffer that is cooling goes the long
+// way.
+Buffer BufferStore::read(BlockId block) {
+  Buffer& hint = hints.at(index_, block);
+  if (hint > 0 && strategy == nullptr && is_much_used(hint) &&
+      pin_if_it_holds(hint, index_, block)) {
+    pgstat_count_buffer_read(index_);
+    pgstat_count_buffer_hit(index_);
+    return hint;
+  }
+  if (!has_block(block)) return InvalidBuffer;
+  const int64 reads_before = pgBufferUsage.shared_blks_read;
+  const auto start = std::chrono::steady_clock::now();
+  hint = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+  if (pgBufferUsage.shared_blks_read > reads_before &&
+      std::chrono::steady_clock::now() - start > kSlowRead) {
+    ++slow_reads_;
+  }
+  return hint;
+}
+
 const PageHeader* BufferStore::pin(BlockId block) {
   return call_server([&]() -> const PageHeader* {
-    if (!has_block(block)) return nullptr;
-    pinned_ = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+    pinned_ = read(block);
+    if (pinned_ == InvalidBuffer) return nullptr;
     LockBuffer(pinned_, BUFFER_LOCK_SHARE);
-    hints.at(index_, block) = pinned_;
     ++pages_read;
     check_snapshot_age(snapshot, index_, BufferGetPage(pinned_));
     return reinterpret_cast<const PageHeader*>(BufferGetPage(pinned_));
@@ -87,11 +119,26 @@ const PageHeader* BufferStore::pin(BlockId block) {
 
 void BufferStore::unpin() noexcept { UnlockReleaseBuffer(pinned_); }
 
-void BufferStore::prefetch(BlockId block) {
+void BufferStore::announce(BlockId block) {
+  // Reading ahead costs a system call a page, which pays only where reads have proved slow.
+  if (slow_reads_ >= kSlowReadsBeforeReadingAhead && block < known_blocks_) {
+    call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); });
+  }
   const Buffer buffer = hints.at(index_, block);
   if (buffer <= 0) return;
+  __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+  // A buffer spans two pages of memory, and finding each takes longer than reading it.
+  __builtin_prefetch(BufferGetPage(buffer));
+  __builtin_prefetch(BufferGetPage(buffer) + BLCKSZ / 2);
+}
+
+void BufferStore::prefetch(BlockId block, size_t offset, size_t bytes) {
+  const Buffer buffer = hints.at(index_, block);
+  if (buffer <= 0) return;
+  __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
   const char* page = BufferGetPage(buffer);
-  for (size_t at = 0; at < 1024; at += PG_CACHE_LINE_SIZE / 2) __builtin_prefetch(page + at);
+  for (size_t at = offset; at < offset + bytes; at += kCacheLineBytes)
+    __builtin_prefetch(page + at);
 }
 
 void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {

@@ -1,6 +1,8 @@
 // The page store over shared buffers and WAL.
 #pragma once
 
+#include <chrono>
+
 #include "storage/page_store.h"
 
 // The core's headers come first.
@@ -21,7 +23,8 @@ class BufferStore final : public PageStore {
 
   const PageHeader* pin(BlockId block) override;
   void unpin() noexcept override;
-  void prefetch(BlockId block) override;
+  void announce(BlockId block) override;
+  void prefetch(BlockId block, size_t offset, size_t bytes) override;
   void write(BlockId block, const PageHeader& page, bool fresh) override;
   void lock(Lock lock) override;
   bool try_lock(Lock lock) override;
@@ -33,11 +36,13 @@ class BufferStore final : public PageStore {
 
  private:
   bool has_block(BlockId block);
+  Buffer read(BlockId block);
   void grow_to_hold(BlockId block);
   bool acquire(Lock lock, bool wait);
 
   Relation index_;
   BlockNumber known_blocks_ = 1;  // the file never shrinks
+  uint64_t slow_reads_ = 0;
   Buffer pinned_ = InvalidBuffer;
   ResourceOwner lock_owner_ = nullptr;
 };

@@ -28,6 +28,14 @@ inline void extend_relation(Relation relation, BlockNumber from, int count) {
 #endif
 }
 
+inline bool pin_if_it_holds(Buffer buffer, Relation relation, BlockNumber block) {
+#if PG_VERSION_NUM >= 160000
+  return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
+#else
+  return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
+#endif
+}
+
 // Raises an error if old_snapshot_threshold has let VACUUM remove what the snapshot could see.
 inline void check_snapshot_age([[maybe_unused]] Snapshot snapshot,
                                [[maybe_unused]] Relation relation, [[maybe_unused]] ::Page page) {
