@@ -152,8 +152,8 @@ size_t Partitioner::cut(std::span<Point> points, size_t parts, Split& split) {
     size_t first = find_direction(points, rule_, split);
     const size_t least = std::max<size_t>(1, count / kLeastShare);
     if (first == 0 || first == count) first = count / 2;
-    // Moving a cut along one axis would put one value on both sides, and spoil their masks.
-    if (parts <= kFewParts && rule_ == SplitRule::kTwoMeans) {
+    // Moving a cut along one axis costs one side a constant bit. Fuller regions are worth more.
+    if (parts <= kFewParts) {
       first =
           nearest_multiple(first, static_cast<double>(count) / static_cast<double>(parts), parts);
     }
