@@ -95,10 +95,14 @@ class EditProbe final : public Probe {
     const int budget = limit < longer ? static_cast<int>(limit) : longer;
     if (edits_ == Edits::kLevenshtein) return levenshtein(query, key, gap, budget);
 
+    // An edit or a swap takes at most one symbol out of a common subsequence.
+    const int least =
+        query.size() <= kWordRows ? longer - common_subsequence_in_word(masks_.data(), key) : gap;
+    if (least > budget) return least;
     // A swap saves one of two plain edits, so Levenshtein's distance is at most twice Damerau's.
     const int plain = levenshtein(query, key, gap, std::min(2 * budget, longer));
     if (plain > 2 * budget) return budget + 1;
-    if (plain <= 1 || plain == gap) return plain;
+    if (plain <= 1 || plain == least) return plain;
     return damerau_in_band(query, key, std::min(budget, plain - 1), cells_, host_);
   }
 

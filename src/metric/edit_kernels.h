@@ -39,6 +39,17 @@ int levenshtein_in_word(const uint64_t* masks, int rows, std::span<const Symbol>
   return static_cast<int>(text.size()) + column.gain(rows);
 }
 
+// The length of the longest common subsequence, with `masks` as above.
+template <class Symbol>
+int common_subsequence_in_word(const uint64_t* masks, std::span<const Symbol> text) {
+  uint64_t unmatched = ~uint64_t{0};
+  for (const Symbol symbol : text) {
+    const uint64_t matches = unmatched & masks[symbol];
+    unmatched = (unmatched + matches) | (unmatched - matches);
+  }
+  return std::popcount(~unmatched);
+}
+
 template <class Symbol>
 int common_prefix(const Symbol* a, const Symbol* b, int most) {
   constexpr int kStep = 8 / sizeof(Symbol);

@@ -16,6 +16,7 @@ constexpr size_t kMaxWords = kMaxSignatureBytes / kWordBytes;
 constexpr size_t kMaxSignatureLevels = 1 + kMaxSignatureBytes / kMaxLevelBytes;
 // How far apart in a Position two keys are for each bit in which they differ.
 constexpr int kBitSpan = 8;
+constexpr uint32_t kShortText = 128;
 
 using Code = std::array<uint32_t, kMaxWords>;
 
@@ -69,7 +70,7 @@ class SignatureSketch final : public Sketch {
     Code code;
     for (const Bytes key : keys) {
       host.check_cancel();
-      if (sign(key, code) > size_t{2} * header_.usual_size + 8) ++misfits;
+      if (!sign(key, code)) ++misfits;
       std::memcpy(codes, code.data(), header_.words * kWordBytes);
       codes += header_.words * kWordBytes;
     }
@@ -168,23 +169,28 @@ class SignatureSketch final : public Sketch {
     return load<uint32_t>(code + word * kWordBytes);
   }
 
-  // Returns the key's size.
-  size_t sign(Bytes key, Code& code) const {
+  // Returns whether the key is like those of the training.
+  bool sign(Bytes key, Code& code) const {
     std::fill_n(code.begin(), header_.words, 0);
     if (header_.features.kind == FeatureKind::kBits) {
       fold(bits_of(key, header_.features.layout), code);
-      return 0;
+      return true;
     }
     const size_t shared_bits = size_t{32} * header_.words - header_.first_shared_bit;
+    size_t listed = 0;
     const size_t size = header_.features.for_each(key, [&](uint64_t feature) {
       const FeatureHash hash(feature);
       const FeatureSlot slot = table_[hash.slot(header_.slots)];
       const size_t bit =
           slot.tag == hash.tag() ? slot.bit : header_.first_shared_bit + hash.below(shared_bits);
+      listed += slot.tag == hash.tag() ? 1 : 0;
       code[bit / 32] |= uint32_t{1} << bit % 32;
     });
     code[0] = (code[0] & ~size_mask_) | static_cast<uint32_t>(std::min<size_t>(size, size_mask_));
-    return size;
+    // The table lists all the usual letters of short texts, so unlisted ones mean a new script.
+    const bool foreign = header_.features.kind == FeatureKind::kLetters &&
+                         header_.usual_size <= kShortText && 2 * listed < size;
+    return !foreign && size <= size_t{2} * header_.usual_size + 8;
   }
 
   // Bits beyond the code's width wrap round. With exclusive or, a difference may cancel another

@@ -15,8 +15,8 @@ ByteVector train_signature(const Features& features, size_t code_bytes, size_t f
 
 Owned<Sketch> open_signature(Bytes model, Host& host);
 
-// The mean size of the first keys, as `features` counts it.
-double mean_size(const Features& features, std::span<const Bytes> keys);
+// The median size of the first keys, as `features` counts it.
+size_t median_size(const Features& features, std::span<const Bytes> keys, Host& host);
 
 // Signatures for keys that are sets or bit strings.
 class SignatureFamily final : public SketchFamily {

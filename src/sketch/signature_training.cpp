@@ -10,7 +10,9 @@ namespace metricdb {
 namespace {
 
 // Bounds the time and the memory of a training, however long the keys.
-constexpr size_t kSampleBytes = size_t{256} << 10;
+constexpr size_t kSampleBytes = size_t{4} << 20;
+constexpr size_t kSampleFeatures = size_t{128} << 10;
+constexpr size_t kFeaturesOfOneKey = 4096;
 constexpr size_t kMaxListedFeatures = 1024;
 
 std::span<const Bytes> affordable(std::span<const Bytes> keys) {
@@ -37,11 +39,12 @@ Census take_census(const Features& features, std::span<const Bytes> keys, Host& 
   Census census(host);
   Vector<uint64_t> all(host);
   for (const Bytes key : affordable(keys)) {
-    if (all.size() >= kSampleBytes) break;
+    if (all.size() >= kSampleFeatures) break;
     host.check_cancel();
     const auto start = static_cast<ptrdiff_t>(all.size());
+    const size_t most = all.size() + kFeaturesOfOneKey;
     census.sizes.push_back(features.for_each(key, [&](uint64_t id) {
-      if (all.size() < kSampleBytes) all.push_back(id);
+      if (all.size() < most) all.push_back(id);
     }));
     std::sort(all.begin() + start, all.end());
     all.erase(std::unique(all.begin() + start, all.end()), all.end());
@@ -126,11 +129,11 @@ ByteVector train_signature(const Features& features, size_t code_bytes, size_t f
   return model;
 }
 
-double mean_size(const Features& features, std::span<const Bytes> keys) {
-  keys = affordable(keys);
-  size_t total = 0;
-  for (const Bytes key : keys) total += features.for_each(key, [](uint64_t) {});
-  return static_cast<double>(total) / static_cast<double>(keys.size());
+size_t median_size(const Features& features, std::span<const Bytes> keys, Host& host) {
+  Vector<size_t> sizes(host);
+  for (const Bytes key : affordable(keys)) sizes.push_back(features.for_each(key, [](uint64_t) {}));
+  std::sort(sizes.begin(), sizes.end());
+  return sizes[sizes.size() / 2];
 }
 
 size_t SignatureFamily::sample_rows() const {
@@ -143,7 +146,7 @@ ByteVector SignatureFamily::train(const TrainingSet& set, const Metric& /*metric
   size_t bytes = string_bytes;
   if (features_.kind != FeatureKind::kBits) {
     // With 16 bits to an element, few bits of two unrelated sets meet by chance.
-    bytes = 8 + static_cast<size_t>(2 * mean_size(features_, set.keys));
+    bytes = 8 + 2 * median_size(features_, set.keys, host);
     if (features_.kind == FeatureKind::kOnes) bytes = std::min(bytes, 4 + string_bytes);
   }
   return train_signature(features_, bytes, kMaxFirstLevelBytes, set.keys, host);

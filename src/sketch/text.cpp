@@ -18,7 +18,7 @@ struct TextHeader {
   uint32_t has_pivots;  // otherwise the first sketch is a letter signature
 };
 
-// Below this mean length, a distance costs less than a second level would.
+// Below this median length, a distance costs less than a second level would.
 constexpr double kShortText = 20;
 // Between these, pivots are tried. A distance takes time in the square of the length.
 constexpr double kMinPivotText = 48;
@@ -77,7 +77,7 @@ bool pivots_pay(const Sketch& pivots, const Sketch& letters, std::span<const Byt
 
 ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host& host) const {
   const Features letters{.kind = FeatureKind::kLetters, .charset = charset_};
-  const double length = mean_size(letters, set.keys);
+  const auto length = static_cast<double>(median_size(letters, set.keys, host));
   ByteVector first = train_signature(letters, static_cast<size_t>(std::min(3 + length / 2, 32.0)),
                                      kMaxFirstLevelBytes, set.keys, host);
   TextHeader header{};

@@ -78,6 +78,23 @@ TEST(Text, TheOptionForcesPivots) {
   words.check.check(texts(2, 3, kLetters, 12, 100));
 }
 
+TEST(Text, ANewScriptAsksForANewTraining) {
+  const Keys training = texts(1, 200, kLetters, 12, 1000);
+  EXPECT_EQ(
+      TextCheck(Edits::kLevenshtein, training, texts(2, 50, kLetters, 12, 1000)).check.misfits(),
+      0);
+  const Keys cyrillic = texts(2, 50, {"б", "д", "ж", "и", "л", "я"}, 12, 1000);
+  TextCheck check(Edits::kLevenshtein, training, cyrillic);
+  EXPECT_GT(check.check.misfits(), 40);
+  check.check.check({cyrillic[0], training[0]});
+}
+
+TEST(Text, OneHugeKeyDoesNotDecideTheSketch) {
+  Keys rows = texts(1, 100, kLetters, 12, 1000);
+  rows[0].assign(1 << 20, 'a');
+  EXPECT_EQ(TextCheck(Edits::kLevenshtein, rows, {}).check.sketch().code_bytes(), 8);
+}
+
 TEST(Text, LengthsFarOutsideTheTrainingAreBounded) {
   Keys rows = texts(1, 30, kLetters, 8, 100);
   for (const size_t length : {0, 62, 63, 64, 65, 256, 70000}) rows.emplace_back(length, 'a');
