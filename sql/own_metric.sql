@@ -65,9 +65,22 @@ SELECT metric_define(name || '_ops', (name || '(int, int)')::regprocedure)
 FROM unnest('{squared,uphill,likeness}'::text[]) AS name;
 SELECT metric_define('relaxed_ops', 'squared(int, int)', relaxation => 2);
 CREATE TABLE integers AS SELECT n FROM generate_series(1, 3) AS n;
-CREATE INDEX ON integers USING metric (n squared_ops);
-CREATE INDEX ON integers USING metric (n uphill_ops);
-CREATE INDEX ON integers USING metric (n likeness_ops);
+-- Which of the offending values is x depends on the sample's order.
+CREATE FUNCTION refusal(command text, OUT message text, OUT detail text, OUT hint text)
+LANGUAGE plpgsql AS $$
+BEGIN
+  EXECUTE command;
+EXCEPTION WHEN data_exception THEN
+  GET STACKED DIAGNOSTICS message = MESSAGE_TEXT, detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+  detail := regexp_replace(detail, '([xy]) = ''[13]''', '\1 = 1 or 3', 'g');
+END $$;
+\pset format unaligned
+\x on
+SELECT * FROM refusal('CREATE INDEX ON integers USING metric (n squared_ops)');
+SELECT * FROM refusal('CREATE INDEX ON integers USING metric (n uphill_ops) WHERE n <> 2');
+SELECT * FROM refusal('CREATE INDEX ON integers USING metric (n likeness_ops) WHERE n <> 2');
+\x off
+\pset format aligned
 INSERT INTO integers SELECT generate_series(4, 500);
 CREATE INDEX ON integers USING metric (n relaxed_ops);
 SELECT pg_temp.same('SELECT n FROM integers WHERE squared(n, %s) <= 25', ARRAY[-3, 100, 250]);
@@ -81,6 +94,13 @@ GRANT INSERT ON secrets TO regress_writer;
 SET ROLE regress_writer;
 INSERT INTO secrets SELECT generate_series(1, 100);
 SELECT metric_define('mine_ops', 'squared(int, int)');
+RESET ROLE;
+-- Nor is one that row security restricts.
+GRANT SELECT ON secrets TO regress_writer;
+ALTER TABLE secrets ENABLE ROW LEVEL SECURITY;
+CREATE POLICY positive ON secrets USING (n > 0);
+SET ROLE regress_writer;
+INSERT INTO secrets SELECT generate_series(1, 100);
 RESET ROLE;
 
 -- A function that fails leaves the index whole.

@@ -42,7 +42,9 @@ HWY_INLINE hn::Vec<RowFloats> bound_of(IntLanes missing, IntLanes extra, IntLane
       const auto either = hn::Max(hn::Add(query_size, extra), hn::Set(Ints(), 1));
       const auto share =
           hn::Div(hn::ConvertTo(floats, hn::Add(missing, extra)), hn::ConvertTo(floats, either));
-      return hn::Mul(share, hn::Set(floats, 1 - 0x1p-21F));
+      // 1 is exact and the commonest tie, which a top-k search need not measure.
+      const auto disjoint = hn::Eq(share, hn::Set(floats, 1));
+      return hn::IfThenElse(disjoint, share, hn::Mul(share, hn::Set(floats, 1 - 0x1p-21F)));
     }
   }
 }

@@ -112,7 +112,7 @@ CREATE FUNCTION metric_profile(
     CASE
       WHEN pairs < 2 THEN 'unknown: too few rows have a distance'
       WHEN dimension IS NULL THEN 'flat: all sampled distances are equal, so few rows can be ruled out'
-      WHEN dimension < 8 THEN 'easy: an index rules out nearly every row'
+      WHEN dimension < 8 THEN 'easy: an index rules out nearly every row when the answers are far below the mean'
       WHEN dimension < 25 THEN 'moderate: an index rules out most rows, the more the nearer the answers'
       ELSE 'hard: the built-in classes still help; your own metric gains little but for near-duplicates'
     END
