@@ -14,8 +14,6 @@ namespace {
 using Floats = hn::Rebind<float, Words>;
 using Reals = hn::Vec<Floats>;
 
-constexpr size_t kColumnStride = kGroupRows * kColumnBytes;
-
 HWY_INLINE Pairs load_column(const uint8_t* from) {
   return hn::LoadU(Words(), reinterpret_cast<const int32_t*>(from));
 }
@@ -37,26 +35,27 @@ HWY_INLINE Pairs add_pair(Pairs total, Pairs cells, const PairAim& aim) {
   return hn::Add(total, dot_pairs(gap, kTerm == Term::kGapSum ? hn::Set(d, 0x10001) : gap));
 }
 
+// Adds up the gaps of two slices at once, which share the loads of the aims.
 // kBits is 0 for the sizes that have no code of their own.
 template <Term kTerm, unsigned kBits>
-HWY_INLINE Reals scan_cells(const LevelScan& scan, const uint8_t* lanes) {
-  const Words d;
-  const unsigned bits = kBits != 0 ? kBits : scan.bits;
-  const Pairs top_bits = hn::Set(d, static_cast<int32_t>((0xffff0000U >> bits & 0xffff) * 0x10001));
+HWY_INLINE void scan_cells(const LevelScan& scan, const uint8_t* left, const uint8_t* right,
+                           Pairs& left_total, Pairs& right_total) {
+  const int bits = static_cast<int>(kBits != 0 ? kBits : scan.bits);
+  const Pairs top_bits =
+      hn::Set(Words(), static_cast<int32_t>((0xffff0000U >> bits & 0xffff) * 0x10001));
   const PairAim* aim = scan.aims;
-  Pairs total = hn::Zero(d);
   for (const uint8_t column : scan.columns) {
-    const Pairs words = load_column(lanes + column * kColumnStride);
+    const Pairs left_words = load_column(left + column * kColumnStride);
+    const Pairs right_words = load_column(right + column * kColumnStride);
     HWY_UNROLL(4)
-    for (int shift = 16 - static_cast<int>(bits); shift > 0; shift -= static_cast<int>(bits)) {
-      total = add_pair<kTerm>(total, hn::And(hn::ShiftLeftSame(words, shift), top_bits), *aim++);
+    for (int shift = 16 - bits; shift >= 0; shift -= bits, ++aim) {
+      const auto cells = [&](Pairs words) HWY_ATTR {
+        return hn::And(shift > 0 ? hn::ShiftLeftSame(words, shift) : words, top_bits);
+      };
+      left_total = add_pair<kTerm>(left_total, cells(left_words), *aim);
+      right_total = add_pair<kTerm>(right_total, cells(right_words), *aim);
     }
-    total = add_pair<kTerm>(total, hn::And(words, top_bits), *aim++);
   }
-  if constexpr (kTerm == Term::kGapMax) {
-    total = hn::Max(hn::ShiftRight<16>(total), hn::And(total, hn::Set(d, 0xffff)));
-  }
-  return hn::ConvertTo(Floats(), total);
 }
 
 HWY_INLINE Reals gap_between(Reals low_place, Reals high_place, Reals low, Reals high) {
@@ -74,46 +73,73 @@ HWY_INLINE unsigned bits_of(Mask mask) {
   return load<uint16_t>(bytes.data());
 }
 
-template <Term kTerm, unsigned kBits>
-size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, GroupMask* alive,
-                   GroupState* states) {
+// Adds a slice's integer total to its state, and returns the bits of the rows to drop.
+template <Term kTerm>
+HWY_INLINE unsigned judge(const LevelScan& scan, Pairs cells, const uint8_t* slice,
+                          GroupState& state, size_t lane) {
   const Words words;
   const Floats d;
   const bool squared = is_squared(kTerm);
-  const Reals unit = hn::Set(d, squared ? scan.unit * scan.unit : scan.unit);
-  size_t scanned = 0;
-  for (size_t group = 0; group < count; ++group) {
-    if (alive[group] == 0) continue;
-    ++scanned;
-    unsigned dropped = 0;
-    for (size_t lane = 0; lane < kGroupRows; lane += hn::Lanes(d)) {
-      if ((alive[group] >> lane & ((1U << hn::Lanes(d)) - 1)) == 0) continue;
-      const uint8_t* lanes = groups + group * scan.width * kColumnStride + lane * kColumnBytes;
-      Reals partial = hn::Mul(scan_cells<kTerm, kBits>(scan, lanes), unit);
-      float* kept = &states[group].partial[lane];
-      if (!scan.first) partial = combine(kTerm, partial, hn::LoadU(d, kept));
-      hn::StoreU(partial, d, kept);
-
-      const Pairs trailer = load_column(lanes + (scan.width - 1) * kColumnStride);
-      const Reals rest = hn::Mul(hn::ConvertTo(d, hn::And(trailer, hn::Set(words, 0xffff))),
-                                 hn::Set(d, scan.rest.slope));
-      const Reals gap =
-          gap_between(rest, rest, hn::Set(d, scan.rest.low), hn::Set(d, scan.rest.high));
-      const Reals total = combine(kTerm, partial, squared ? hn::Mul(gap, gap) : gap);
-      const auto clamped = hn::RebindMask(d, hn::Lt(trailer, hn::Zero(words)));
-      const Reals error = hn::Add(hn::BitCast(d, hn::And(trailer, hn::Set(words, 0x7fff0000))),
-                                  hn::IfThenElseZero(clamped, hn::Set(d, scan.outside)));
-      // An infinite error makes this infinite or NaN, and either keeps the row.
-      const Reals most = hn::Add(hn::Set(d, scan.reach), error);
-      dropped |= bits_of(hn::Gt(total, squared ? hn::Mul(most, hn::Abs(most)) : most)) << lane;
-      if (scan.last) {
-        const Reals norm = squared ? hn::Sqrt(total) : total;
-        hn::StoreU(hn::Sub(norm, error), d, &states[group].bound[lane]);
-      }
-    }
-    alive[group] &= ~dropped;
+  if constexpr (kTerm == Term::kGapMax) {
+    cells = hn::Max(hn::ShiftRight<16>(cells), hn::And(cells, hn::Set(words, 0xffff)));
   }
-  return scanned;
+  const Reals unit = hn::Set(d, squared ? scan.unit * scan.unit : scan.unit);
+  Reals partial = hn::Mul(hn::ConvertTo(d, cells), unit);
+  if (!scan.first) partial = combine(kTerm, partial, hn::LoadU(d, &state.partial[lane]));
+  hn::StoreU(partial, d, &state.partial[lane]);
+
+  const Pairs trailer = load_column(slice + (scan.width - 1) * kColumnStride);
+  const Reals rest = hn::Mul(hn::ConvertTo(d, hn::And(trailer, hn::Set(words, 0xffff))),
+                             hn::Set(d, scan.rest.slope));
+  const Reals low = hn::Set(d, scan.rest.low);
+  const Reals gap = kTerm == Term::kCentreSquares
+                        ? hn::Sub(rest, low)
+                        : gap_between(rest, rest, low, hn::Set(d, scan.rest.high));
+  const Reals total = combine(kTerm, partial, squared ? hn::Mul(gap, gap) : gap);
+  const auto clamped = hn::RebindMask(d, hn::Lt(trailer, hn::Zero(words)));
+  const Reals error = hn::Add(hn::BitCast(d, hn::And(trailer, hn::Set(words, 0x7fff0000))),
+                              hn::IfThenElseZero(clamped, hn::Set(d, scan.outside)));
+  if (scan.last) {
+    hn::StoreU(hn::Sub(squared ? hn::Sqrt(total) : total, error), d, &state.bound[lane]);
+  }
+  // An infinite error makes this infinite or NaN, and either keeps the row.
+  const Reals most = hn::Add(hn::Set(d, scan.reach), error);
+  return bits_of(hn::Gt(total, squared ? hn::Mul(most, hn::Abs(most)) : most)) << lane;
+}
+
+// A slice is as many rows of a group as a register holds. Those with a live row are listed first,
+// since a branch on each would often be mispredicted. `scan` is a copy that no store can alias.
+template <Term kTerm, unsigned kBits>
+size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, GroupMask* alive,
+                   GroupState* states) {
+  const size_t lanes = hn::Lanes(Words());
+  std::array<uint16_t, kMostGroups * kGroupRows + 1> first_rows;
+  size_t slices = 0;
+  size_t live_groups = 0;
+  for (size_t group = 0; group < count; ++group) {
+    live_groups += alive[group] != 0 ? 1 : 0;
+    for (size_t lane = 0; lane < kGroupRows; lane += lanes) {
+      first_rows[slices] = group * kGroupRows + lane;
+      slices += (alive[group] >> lane & ((1U << lanes) - 1)) != 0 ? 1 : 0;
+    }
+  }
+  const auto codes_of = [&](size_t row) {
+    return groups + row / kGroupRows * scan.width * kColumnStride + row % kGroupRows * kColumnBytes;
+  };
+  const auto finish = [&](size_t row, Pairs cells) HWY_ATTR __attribute__((always_inline)) {
+    const size_t group = row / kGroupRows;
+    alive[group] &= ~judge<kTerm>(scan, cells, codes_of(row), states[group], row % kGroupRows);
+  };
+  for (size_t i = 0; i < slices; i += 2) {
+    const size_t left = first_rows[i];
+    const size_t right = first_rows[std::min(i + 1, slices - 1)];
+    Pairs left_total = hn::Zero(Words());
+    Pairs right_total = left_total;
+    scan_cells<kTerm, kBits>(scan, codes_of(left), codes_of(right), left_total, right_total);
+    finish(left, left_total);
+    if (right != left) finish(right, right_total);
+  }
+  return live_groups;
 }
 
 template <Term kTerm, class... Arguments>
@@ -177,7 +203,13 @@ HWY_EXPORT(scan_boxes);
 
 size_t scan_level(const LevelScan& scan, const uint8_t* groups, size_t count, GroupMask* alive,
                   GroupState* states) {
-  return HWY_DYNAMIC_DISPATCH(scan_any)(scan, groups, count, alive, states);
+  size_t live_groups = 0;
+  for (size_t first = 0; first < count; first += kMostGroups) {
+    live_groups += HWY_DYNAMIC_DISPATCH(scan_any)(scan, groups + first * scan.width * kColumnStride,
+                                                  std::min(kMostGroups, count - first),
+                                                  alive + first, states + first);
+  }
+  return live_groups;
 }
 
 void scan_rectangles(Term term, const RectangleAim& aim, const uint8_t* rectangles, size_t stride,

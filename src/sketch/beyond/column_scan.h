@@ -6,6 +6,10 @@
 
 namespace metricdb::beyond {
 
+inline constexpr size_t kColumnStride = kGroupRows * kColumnBytes;
+// How many groups the kernel takes at a time.
+inline constexpr size_t kMostGroups = 64;
+
 // A query's gap to cell c of one coordinate is max(0, c * slope - high, low - c * slope).
 template <class Number>
 struct Aim {

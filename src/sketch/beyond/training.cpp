@@ -17,7 +17,7 @@ constexpr size_t kMostAxes = 512;
 constexpr size_t kMostAxisBytes = size_t{3} << 20;
 // The columns of each level, without the trailer; the last size repeats. With the trailer, these
 // fill whole pages when the first level does.
-constexpr std::array<size_t, 5> kLevelColumns = {4, 4, 9, 9, 19};
+constexpr std::array<size_t, 5> kLevelColumns = {3, 3, 7, 7, 15};
 
 using Keys = Vector<Bytes>;
 

@@ -279,7 +279,7 @@ TEST(Beyond, SubspaceQueryReadsOnlyItsLevelsTheMostTellingFirst) {
   const Family family({kWeighted});
   const SketchCheck check(metric, family, keys, keys);
   Floats weights(200);
-  weights[24] = 1;
+  weights[18] = 1;
   weights[199] = 1e12F;
   const Key query = weighted(keys[0], weights);
   TestHost host;
