@@ -147,7 +147,8 @@ format: $(VENV)
 
 tidy: $(TIDY_FILES:%=tidy/%)
 
-# A kernel is checked for one instruction set, not once for each.
+# A kernel is checked for one instruction set, not once for each. The server's macros increment
+# volatile counters.
 tidy/%:
 	@echo "  TIDY $*"; clang-tidy --quiet $* -- $(LANGUAGE_FLAGS) -Itest -fno-caret-diagnostics \
-	  -DHWY_COMPILE_ONLY_STATIC $(if $(filter src/pg/%,$*),$(SERVER_FLAGS))
+	  -DHWY_COMPILE_ONLY_STATIC $(if $(filter src/pg/%,$*),$(SERVER_FLAGS) -Wno-deprecated-volatile)

@@ -214,8 +214,9 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
   });
   if (batch.is_ordered()) std::ranges::sort(span_of(candidates_), {}, &Candidate::bound);
 
-  for (auto& [bound, row] : candidates_) {
-    if (bound > batch.limit()) {
+  for (auto& candidate : candidates_) {
+    auto& row = candidate.row;
+    if (candidate.bound > batch.limit()) {
       ++searcher_.stats.pruned_by_level[levels_.size() - 1];
       continue;
     }

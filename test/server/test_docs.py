@@ -42,7 +42,7 @@ def script_of(block):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(empty_db, installation, page):
+def test_page(empty_db, cluster, page):
     text = page.read_text()
     skipped = {"not run"}
     if not empty_db.rows("SELECT FROM pg_available_extensions WHERE name = 'vector'"):
@@ -52,7 +52,8 @@ def test_page(empty_db, installation, page):
     if not re.search(r"CREATE EXTENSION metricdb\b", script):
         empty_db.execute("CREATE EXTENSION metricdb")
 
-    psql = [installation.bin / "psql", "-Xq", "-vON_ERROR_STOP=on", empty_db.info.dsn]
+    database = cluster.conninfo(empty_db.info.dbname)
+    psql = [cluster.installation.bin / "psql", "-Xq", "-vON_ERROR_STOP=on", database]
     done = subprocess.run(
         psql, input=script, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, cwd=ROOT
     )

@@ -28,15 +28,26 @@ setup { SET enable_seqscan = off; }
 step close_gate { SELECT FROM pg_advisory_lock(1); }
 step open_gate { SELECT FROM pg_advisory_unlock(1); }
 step search { SELECT n FROM numbers ORDER BY gap(n, -5) LIMIT 3; }
+step count { SELECT count(*), sum(n) FROM numbers WHERE gap(n, 0) <= 10000; }
 step verify { SELECT FROM metric_index_check('numbers_index', true); }
 
 session stalled
 step stalled_insert { INSERT INTO numbers VALUES (-1); }
+step stalled_load
+{
+  INSERT INTO numbers SELECT -1 UNION ALL SELECT 3000 - n % 1000 FROM generate_series(1, 3000) n;
+}
 
 session other
 step insert { INSERT INTO numbers VALUES (0); }
 step vacuum { VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) numbers; }
 step other_done { }
+step delete_even { DELETE FROM numbers WHERE n % 2 = 0; }
+step refill { INSERT INTO numbers SELECT generate_series(5001, 6500); }
 
 permutation close_gate stalled_insert search insert(stalled_insert) open_gate other_done search verify
 permutation close_gate stalled_insert search vacuum(stalled_insert) open_gate other_done search verify
+
+# The load copies dead rows out of regions that VACUUM has yet to reach. If VACUUM left one in the
+# index, the row that takes its address would be found twice.
+permutation delete_even close_gate stalled_load vacuum(stalled_load) open_gate other_done refill count verify

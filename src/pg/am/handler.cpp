@@ -16,8 +16,9 @@ void _PG_init() {
 }
 }
 
+namespace metricdb::pg {
+
 METRICDB_C_FUNCTION(metricdb_handler) {
-  using namespace metricdb::pg;
   IndexAmRoutine* am = makeNode(IndexAmRoutine);
   am->amsupport = kSupportProcs;
   am->amcanorderbyop = true;
@@ -46,3 +47,5 @@ METRICDB_C_FUNCTION(metricdb_handler) {
   am->amendscan = end_scan;
   PG_RETURN_POINTER(am);
 }
+
+}  // namespace metricdb::pg

@@ -214,10 +214,6 @@ Snapshot snapshot_for_check(Relation index) {
 }
 
 }  // namespace
-}  // namespace metricdb::pg
-
-using namespace metricdb;
-using namespace metricdb::pg;
 
 METRICDB_C_FUNCTION(metricdb_last_scan) {
   const std::optional<ScanReport>& report = last_scan();
@@ -267,3 +263,5 @@ METRICDB_C_FUNCTION(metricdb_index_check) {
   close_relations(opened, table_lock);
   PG_RETURN_VOID();
 }
+
+}  // namespace metricdb::pg
