@@ -112,6 +112,7 @@ BEGIN
     WHEN -3 THEN RETURN -1;
     WHEN -4 THEN RAISE 'no such value';
     WHEN -5 THEN PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(10);
+    WHEN -6 THEN RETURN 0;
     ELSE RETURN abs(a - b);
   END CASE;
 END $$;
@@ -123,6 +124,8 @@ INSERT INTO integers VALUES (-2);
 INSERT INTO integers VALUES (-3);
 INSERT INTO integers VALUES (-4);
 INSERT INTO integers VALUES (-5);
+-- No sample could show that this value is at 0 from all the others.
+SELECT n FROM integers ORDER BY fussy(n, -6) LIMIT 3;
 \set VERBOSITY default
 SELECT metric_index_check('fussy_index', true);
 SELECT pg_temp.same('SELECT fussy(n, %1$s) FROM integers ORDER BY 1 LIMIT 7', ARRAY[0, 77]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/rounding.h"
 
 namespace metricdb {
@@ -77,6 +78,14 @@ DistanceTable::DistanceTable(std::span<const Bytes> keys, size_t rows, const Met
       if (cells_.back() < kInfinity) scale_ = std::max(scale_, cells_.back());
     }
   }
+}
+
+void throw_bound_broken() {
+  throw Error(ErrorKind::kInvalidValue,
+              "the index's distance function breaks the triangle inequality",
+              "A row is nearer to the query than its stored distances allow. If the function has "
+              "changed since the index was built, run REINDEX.",
+              kTriangleHint);
 }
 
 Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host) {

@@ -48,6 +48,15 @@ struct AxiomViolation : std::exception {
   std::array<double, 3> distances;
 };
 
+inline constexpr const char* kTriangleHint =
+    "For a squared Euclidean distance or 1 - cosine, take the square root, which sorts the same, "
+    "or give metric_define relaxation => 2. If the excess is rounding, give it a greater "
+    "tolerance.";
+
+// For a search that measures a row nearer than its bound. In many dimensions the usual mistakes
+// show only between near neighbours, which a sample lacks.
+[[noreturn]] void throw_bound_broken();
+
 // Returns the inequality that the distance is trusted to obey, or throws an AxiomViolation.
 // `tolerance` is a distance's rounding error, as a share of the table's scale or of the distance.
 Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host);

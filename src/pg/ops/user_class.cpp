@@ -237,13 +237,10 @@ class UserFamily final : public PivotFamily {
                   "Use the sum or the greater of the two directions. If the difference is "
                   "rounding, give metric_define a greater tolerance.");
     }
-    throw error(
-        "breaks the triangle inequality", 3,
-        "d(x, y) = " + number(first) + ", but d(x, z) = " + number(second) +
-            " and d(z, y) = " + number(third),
-        "For a squared Euclidean distance or 1 - cosine, take the square root, which sorts the "
-        "same, or give "
-        "metric_define relaxation => 2. If the excess is rounding, give it a greater tolerance.");
+    throw error("breaks the triangle inequality", 3,
+                "d(x, y) = " + number(first) + ", but d(x, z) = " + number(second) +
+                    " and d(z, y) = " + number(third),
+                kTriangleHint);
   }
 
   const UserMetric& metric_;
