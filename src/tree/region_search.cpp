@@ -239,7 +239,7 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
       row.key = long_key_.data();
     }
     const double distance = searcher_.probe().distance(row.key_bytes(), batch.limit());
-    if (distance < bound && view_->triangle != nullptr) throw_bound_broken();
+    if (distance < candidate.bound && view_->triangle != nullptr) throw_bound_broken();
     if (batch.accepts(distance) && (query.screens_first || is_wanted())) {
       batch.add({distance, row.id, searcher_.stats.regions_visited});
     }
