@@ -13,7 +13,7 @@ namespace metricdb::beyond {
 namespace {
 
 // Up to this width it is cheaper to form the covariance than to multiply by the rows each round.
-constexpr size_t kWidestCovariance = 1100;
+constexpr size_t kWidestCovariance = 2048;
 constexpr int kRoundsWithCovariance = 4;
 constexpr int kRoundsWithRows = 3;
 // Multiplications that one pass over the rows may take.
@@ -61,7 +61,9 @@ class Covariance {
       : model_(model),
         host_(host),
         width_(model.header.dimensions),
-        formed_(width_ <= kWidestCovariance && width_ * width_ * sizeof(float) <= memory_bytes / 2),
+        formed_(width_ <= kWidestCovariance &&
+                width_ * (width_ + 3 * size_t{model.header.coordinates}) * sizeof(float) <=
+                    memory_bytes),
         reader_(space, width_, host),
         matrix_(formed_ ? width_ : 0, width_, host) {
     const size_t per_row = width_ * (formed_ ? width_ / 2 : 2 * size_t{model.header.coordinates});

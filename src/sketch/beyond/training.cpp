@@ -10,9 +10,14 @@ namespace metricdb::beyond {
 namespace {
 
 // With few dimensions the rows lie close together, and cells must be fine to tell them apart.
+constexpr uint16_t kFineBits = 16;
 constexpr size_t kMostDimensionsForFineCells = 8;
 constexpr size_t kFewestRowsToRotate = 256;
-constexpr size_t kMostAxes = 512;
+// Finer cells pay if so many rows of the index would share a query's cell.
+constexpr double kCrowdedCell = 100;
+// Enough to leave few true distances with real embeddings. Wider ones get two thirds of their
+// width.
+constexpr size_t kUsualAxes = 512;
 // Every insert and query multiplies by the axes, and every connection reads them once.
 constexpr size_t kMostAxisBytes = size_t{3} << 20;
 // The columns of each level, without the trailer; the last size repeats. With the trailer, these
@@ -66,13 +71,18 @@ class Trainer {
     plan_levels(model, dimensions_);
     if (space_.is_isotropic()) try_rotation(model);
     fit_ranges(model);
+    if (set_.options.splits == 0 && cells_are_crowded(model)) {
+      model.header.bits = kFineBits;
+      plan_levels(model, model.header.coordinates);
+      fit_ranges(model);
+    }
     return model;
   }
 
  private:
   uint16_t choose_bits() const {
     if (set_.options.splits != 0) return set_.options.splits;
-    return dimensions_ <= kMostDimensionsForFineCells ? 16 : 8;
+    return dimensions_ <= kMostDimensionsForFineCells ? kFineBits : 8;
   }
 
   Bytes read(Bytes key) {
@@ -197,8 +207,9 @@ class Trainer {
     // Finding the axes holds two matrices of floats, and at the end two more of integers.
     const size_t affordable = std::min(kMostAxisBytes / (dimensions_ * sizeof(int16_t)),
                                        set_.memory_bytes / (dimensions_ * 3 * sizeof(float)));
-    const size_t axes = std::min({dimensions_, kMostAxes, keys_.size() / 2,
-                                  std::max(affordable / kTileColumns, size_t{1}) * kTileColumns});
+    const size_t axes =
+        std::min({dimensions_, std::max(kUsualAxes, dimensions_ / 48 * 32), keys_.size() / 2,
+                  std::max(affordable / kTileColumns, size_t{1}) * kTileColumns});
     Model rotated(host_);
     rotated.header = model.header;
     rotated.centre = model.centre;
@@ -206,7 +217,8 @@ class Trainer {
     const auto unseen = span_of(keys_).last(std::min<size_t>(keys_.size() / 4, 512));
     find_principal_axes(space_, span_of(keys_).first(keys_.size() - keys_.size() / 4),
                         set_.memory_bytes, rotated, host_);
-    if (search_cost(rotated, unseen) < 0.96 * search_cost(model, unseen)) model = std::move(rotated);
+    if (search_cost(rotated, unseen) < 0.96 * search_cost(model, unseen))
+      model = std::move(rotated);
   }
 
   static Range range_between(double low, double high, unsigned bits, const Moments& moments) {
@@ -223,6 +235,7 @@ class Trainer {
 
   void fit_ranges(Model& model) const {
     const size_t coded = model.header.coordinates;
+    model.ranges.clear();
     if (keys_.empty()) {
       model.ranges.assign(coded + model.header.levels, Range{0, 0x1p-60, 0});
       return;
@@ -233,6 +246,30 @@ class Trainer {
       model.ranges.push_back(covering_range(moments[i], i < coded ? model.header.bits : kRestBits));
     }
     if (space_.is_isotropic() && model.header.bits < 8) narrow_ranges(model, span_of(moments));
+  }
+
+  // Tight clusters, or a few large values, leave many distinct rows closer than a cell is wide.
+  bool cells_are_crowded(const Model& model) {
+    if (model.header.bits == kFineBits || model.code_bytes() > kMaxCodeBytes / 3) return false;
+    Norm diagonal(Term::kGapSquares);
+    for (size_t i = 0; i < model.header.coordinates; ++i) diagonal.add(model.ranges[i].step);
+    const double near = diagonal.value() / 2 / model.header.scale;
+    const auto queries = span_of(keys_).first(std::min<size_t>(keys_.size() / 2, 32));
+    ByteVector copies(host_);
+    for (const Bytes key : queries) append(copies, read(key));
+    double pairs = 0;
+    double near_pairs = 0;
+    for (const Bytes key : span_of(keys_).last(std::min<size_t>(keys_.size() / 2, 1024))) {
+      const Bytes row = read(key);
+      for (size_t at = 0; at < copies.size(); at += row.size(), ++pairs) {
+        const double distance = vector_distance(VectorDistance::kEuclidean, row,
+                                                span_of(copies).subspan(at, row.size()));
+        near_pairs += distance > 0 && distance < near ? 1 : 0;
+      }
+    }
+    // A handful of pairs could be chance.
+    return near_pairs > 8 &&
+           near_pairs / pairs * static_cast<double>(set_.index_rows) > kCrowdedCell;
   }
 
   // With few cells it pays to leave the tails outside. Picks the width with the least error.

@@ -1,5 +1,6 @@
 #include "sketch/beyond/beyond.h"
 
+#include <cstdlib>
 #include <functional>
 
 #include "metric/vector_metric.h"
@@ -144,6 +145,26 @@ TEST_P(EveryDistance, BoundsHoldAfterPoorTraining) {
   check(source, 280, [&] { return source.histogram(); });
 }
 
+TEST_P(EveryDistance, BoundsHoldInRandomSettings) {
+  const int rounds = std::getenv("METRICDB_SOAK") != nullptr ? 400 : 2;
+  Random random(static_cast<uint64_t>(GetParam().distance));
+  for (int round = 0; round < rounds && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    VectorSource source(1 + random.below(round % 2 == 0 ? 12 : 90), random.next());
+    const double scale = std::exp2(random.below(2) == 0 ? 0 : random.fraction() * 270 - 148);
+    const double shift = random.below(2) == 0 ? 0 : scale * std::exp2(random.below(24));
+    const std::array<Draw, 5> draws = {
+        [&] { return source.noise(scale, shift); }, [&] { return source.correlated(scale, shift); },
+        [&] { return source.correlated(scale * std::exp(random.fraction() * 12), shift); },
+        [&] { return source.correlated(scale * 1e-4, random.below(3) * scale); },
+        [&] { return source.lattice(); }};
+    const std::array<uint32_t, 6> splits = {0, 0, 1, 2, 4, 8};
+    const size_t rows = random.below(3) == 0 ? 1 + random.below(9) : 280;
+    const Draw& draw = draws[random.below(draws.size())];
+    check(source, rows, draw, splits[random.below(splits.size())]);
+  }
+}
+
 TEST_P(EveryDistance, RulesOutNearlyEveryRow) {
   VectorSource source(60, 13);
   const Draw draw = [&] { return source.correlated(); };
@@ -228,6 +249,23 @@ TEST_F(Euclidean, OutliersAreMisfitsAndStillRuledOut) {
 TEST_F(Euclidean, DistantQueriesStillRuleOutRows) {
   SketchCheck check(metric_, family_, draw_keys(400, usual_), draw_keys(400, usual_));
   EXPECT_LT(check.surviving_share(draw_keys(5, [&] { return source_.correlated(20); }), 3), 0.05);
+}
+
+TEST_F(Euclidean, TightClustersGetFinerCells) {
+  const std::array centres = {source_.noise(), source_.noise(), source_.noise()};
+  size_t drawn = 0;
+  const Draw clustered = [&] {
+    Floats values = source_.correlated(1e-3);
+    const Floats& centre = centres[drawn++ % centres.size()];
+    for (size_t i = 0; i < values.size(); ++i) values[i] += centre[i];
+    return values;
+  };
+  SketchCheck check(metric_, family_, draw_keys(400, clustered), draw_keys(400, clustered));
+  EXPECT_EQ(check.sketch().summary().splits, 16);
+  EXPECT_LT(check.surviving_share(draw_keys(5, clustered), 3), 0.1);
+  check.check(draw_keys(2, clustered));
+  const Keys spread = draw_keys(400, usual_);
+  EXPECT_EQ(SketchCheck(metric_, family_, spread, spread).sketch().summary().splits, 8);
 }
 
 TEST_F(Euclidean, FewerSplitsMakeShorterCodesThatPruneLess) {
