@@ -207,6 +207,8 @@ def test_langchain_pgvector(vector_db):
     engine = sqlalchemy.create_engine(url(vector_db), poolclass=sqlalchemy.NullPool)
     store = PGVector(table_of_embeddings(), connection=engine, collection_name="documents")
     store.add_texts([str(n) for n in range(ROWS)], metadatas=[{"kind": n % 2} for n in range(ROWS)])
+    # Without these the planner expects the filter to keep 30 rows, and sorts them.
+    vector_db.execute("CREATE STATISTICS kinds ON (cmetadata->>'kind') FROM langchain_pg_embedding")
     vector_db.execute("ANALYZE")
 
     def search():
