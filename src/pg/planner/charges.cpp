@@ -12,6 +12,9 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
+// What a join keeps is a rougher guess than what a filter keeps, and more often tied to distance.
+constexpr double kJoinRisk = 2;
+
 // The server expects each list of paths to be in this order.
 int by_total_cost(const ListCell* a, const ListCell* b) {
   return compare_path_costs(static_cast<Path*>(lfirst(a)), static_cast<Path*>(lfirst(b)),
@@ -23,6 +26,16 @@ void charge_rows(RelOptInfo* relation, Cost row_cost) {
     for (Path* path : Each<Path>(paths)) path->total_cost += row_cost * path->rows;
     list_sort(paths, by_total_cost);
   }
+}
+
+Cost startup_cost_of(PlannerInfo* root, IndexPath* scan) {
+  Cost startup = 0;
+  Cost total = 0;
+  Selectivity selectivity = 0;
+  double correlation = 0;
+  double pages = 0;
+  estimate_cost(root, scan, 1, &startup, &total, &selectivity, &correlation, &pages);
+  return startup;
 }
 
 // Every plan computes the distance for the rows that cheaper conditions leave.
@@ -69,8 +82,15 @@ void charge_for_join_ordering(PlannerInfo* root, RelOptInfo* ordered, const Inde
   if (!ordering) return;
   const Cost row_cost = undeclared_cost(root, index, ordering->measure);
   for (Path* path : Each<Path>(ordered->pathlist)) {
+    List* scans = ordered_scans_under(path);
     // A sort needs every key before its first row.
-    if (ordered_scans_under(path) == NIL) path->startup_cost += row_cost * path->rows;
+    if (scans == NIL) path->startup_cost += row_cost * path->rows;
+    for (IndexPath* input : Each<IndexPath>(scans)) {
+      const Cost extra =
+          kJoinRisk * std::max(startup_cost_of(root, input) - input->path.startup_cost, 0.0);
+      path->startup_cost += extra;
+      path->total_cost += extra;
+    }
   }
   charge_rows(ordered, row_cost);
 }

@@ -17,9 +17,10 @@ namespace {
 // A scan that reads everything must cost this many sorts to need a way out.
 constexpr double kLeastRisk = 2;
 // What may be spent without a result, in sorts. The node allows more as results arrive.
-constexpr double kStake = 0.2;
-// Chance alone should not end a scan that goes as planned.
-constexpr double kLeastBudgetPerExpectedRow = 2;
+constexpr double kStake = 0.05;
+// Chance alone should not end a scan that goes as planned, so it may miss this many results.
+constexpr double kLeastMissedResults = 3;
+constexpr double kLeastMissedShare = 0.4;
 
 // Other scans have plans or connections of their own, which cannot be made twice.
 bool scans_only_tables(const PlannerInfo* root) {
@@ -74,18 +75,19 @@ const CustomPathMethods kPathMethods = {kFallbackName, make_plan, nullptr};
 
 Path* with_fallback(Path* search, Path* sort) {
   double scanned_rows = 0;
-  double expected_rows = 0;
+  double least_budget = 0;
   bool filtered = false;
   for (const IndexPath* scan : Each<IndexPath>(ordered_scans_under(search))) {
     const OrderedSearch& planned = search_of(scan);
     scanned_rows += scan->indexselectivity * scan->path.parent->tuples;
-    expected_rows = std::max(expected_rows, planned.expected_rows(planned.planned_results));
+    const double missed =
+        std::max(kLeastMissedResults, kLeastMissedShare * planned.planned_results);
+    least_budget = std::max(least_budget, planned.expected_rows(missed));
     filtered = filtered || planned.filtered;
   }
   if (!filtered || search->total_cost < kLeastRisk * sort->total_cost) return search;
   const double row_cost = (search->total_cost - search->startup_cost) / std::max(scanned_rows, 1.0);
-  const double budget =
-      std::max(kStake * sort->total_cost / row_cost, kLeastBudgetPerExpectedRow * expected_rows);
+  const double budget = std::max(kStake * sort->total_cost / row_cost, least_budget);
   if (budget >= scanned_rows || budget >= PG_INT32_MAX) return search;
 
   CustomPath* path = makeNode(CustomPath);
