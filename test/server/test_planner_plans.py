@@ -147,6 +147,15 @@ def test_fallback_with_parameters_and_rescans(db, chunks):
         assert db.column("FETCH ALL nearest") == db.column("FETCH BACKWARD ALL nearest")[::-1]
 
 
+def test_fallback_to_a_parallel_sort(db, chunks):
+    with settings(db, parallel_setup_cost=0, parallel_tuple_cost=0, min_parallel_table_scan_size=0):
+        plan = check(
+            db, f"SELECT id FROM chunks WHERE id + 0 <= 30 ORDER BY {chunks} LIMIT 3", "order"
+        )
+    assert plan.fallbacks == 1
+    assert any("Workers Launched" in node for node in plan.nodes)
+
+
 def test_volatile_filters_run_once(db, chunks):
     db.execute("CREATE SEQUENCE calls")
     query = f"SELECT id FROM chunks WHERE id + 0 * nextval('calls') <= 30 ORDER BY {chunks} LIMIT 5"

@@ -73,7 +73,7 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* /*ordered*/, CustomPath* path, Li
 
 const CustomPathMethods kPathMethods = {kFallbackName, make_plan, nullptr};
 
-Path* with_fallback(Path* search, Path* sort) {
+Path* with_fallback(RelOptInfo* ordered, Path* search, Path* sort) {
   double scanned_rows = 0;
   double least_budget = 0;
   bool filtered = false;
@@ -94,7 +94,7 @@ Path* with_fallback(Path* search, Path* sort) {
   path->path = *search;
   path->path.type = T_CustomPath;
   path->path.pathtype = T_CustomScan;
-  path->path.parent = sort->parent;
+  path->path.parent = ordered;
   path->path.parallel_safe = false;
   path->custom_paths = list_make2(search, sort);
   path->custom_private = list_make1(makeInteger(static_cast<int>(std::ceil(budget))));
@@ -114,7 +114,7 @@ void add_fallbacks(PlannerInfo* root, RelOptInfo* ordered) {
   }
   for (int i = 1; i < list_length(ordered->pathlist); ++i) {
     void*& path = lfirst(list_nth_cell(ordered->pathlist, i));
-    path = with_fallback(static_cast<Path*>(path), sort);
+    path = with_fallback(ordered, static_cast<Path*>(path), sort);
   }
 }
 
