@@ -88,9 +88,11 @@ CREATE INDEX ON kinds USING metric (d);
 CREATE INDEX ON kinds USING metric (e);
 CREATE INDEX ON kinds USING metric (i beyond_l1_ops);
 CREATE INDEX ON kinds USING metric ((n::real[]) beyond_l1_ops);
+CREATE INDEX ON kinds USING metric ((i::real[]) beyond_ip_ops);
 CREATE INDEX ON kinds USING metric (n beyond_l1_ops);
 CREATE INDEX ON kinds USING metric (t beyond_l2_ops);
 SELECT distance, compare.*
 FROM unnest(ARRAY['d <-> ARRAY[0.1, 2]', 'e <-> ARRAY[0.1, 2]::float8[]', 'i <+> ARRAY[0.5, 2]',
-                  'n::real[] <+> ARRAY[1, 1]']) AS distance,
+                  'i <+> ARRAY[0.5, 2]::float8[]', 'i <+> ARRAY[0.5, 2]::real[]',
+                  'n::real[] <+> ARRAY[1, 1]', 'i::real[] <#> ARRAY[1, 1]']) AS distance,
      pg_temp.compare(format('SELECT %s FROM kinds ORDER BY 1', distance)) AS compare;

@@ -9,6 +9,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <nodes/supportnodes.h>
 #include <utils/array.h>
+#include <utils/lsyscache.h>
 }
 
 namespace metricdb::pg {
@@ -82,10 +83,15 @@ Datum make_weighted_query(FunctionCallInfo fcinfo, Bytes point, ArrayType* weigh
   return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(type), fields.data(), nulls.data()));
 }
 
-bool widens_reals(Node* argument) {
-  return IsA(argument, ArrayCoerceExpr) && exprType(argument) == FLOAT8ARRAYOID &&
-         exprType(reinterpret_cast<Node*>(castNode(ArrayCoerceExpr, argument)->arg)) ==
-             FLOAT4ARRAYOID;
+// A cast that the user wrote stays, since an index may be on that very expression.
+bool is_needless_cast(Node* argument) {
+  if (!IsA(argument, ArrayCoerceExpr)) return false;
+  const auto* cast = castNode(ArrayCoerceExpr, argument);
+  if (cast->coerceformat != COERCE_IMPLICIT_CAST) return false;
+  const Oid to = cast->resulttype;
+  const Oid from = get_base_element_type(exprType(reinterpret_cast<Node*>(cast->arg)));
+  return (to == FLOAT4ARRAYOID || to == FLOAT8ARRAYOID) &&
+         (from == FLOAT4OID || from == INT2OID || from == INT4OID);
 }
 
 }  // namespace
@@ -125,9 +131,9 @@ METRICDB_FUNCTION(metricdb_subspace) {
   });
 }
 
-// Drivers send a query as double precision[], so the parser widens a real[] column to match, one
-// element at a time. That costs many times the distance, which rounds it back anyway. This planner
-// support function drops the cast.
+// Drivers send a query as double precision[], so the parser casts the column to match, one element
+// at a time. That costs many times the distance, which rounds to the same reals either way. This
+// planner support function drops the cast.
 METRICDB_C_FUNCTION(metricdb_vector_support) {
   auto* request = reinterpret_cast<Node*>(PG_GETARG_POINTER(0));
   if (!IsA(request, SupportRequestSimplify)) PG_RETURN_POINTER(nullptr);
@@ -136,7 +142,7 @@ METRICDB_C_FUNCTION(metricdb_vector_support) {
   bool changed = false;
   for (int i = 0; i < list_length(call->args); ++i) {
     auto* argument = static_cast<Node*>(list_nth(call->args, i));
-    if (widens_reals(argument)) {
+    if (is_needless_cast(argument)) {
       argument = reinterpret_cast<Node*>(castNode(ArrayCoerceExpr, argument)->arg);
       changed = true;
     }
