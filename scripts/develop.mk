@@ -29,10 +29,12 @@ check-versions:
 	done
 	@echo "All tests passed."
 
+SHARE ?= 1
+
 soak:
 	@scripts/packages install build server test
-	@$(MAKE) $(PARALLEL) stage
-	@METRICDB_SOAK=$(or $(SHARE),1) $(MAKE) unit server-tests
+	@METRICDB_SOAK=$(SHARE) $(MAKE) $(PARALLEL) unit stage
+	@METRICDB_SOAK=$(SHARE) $(MAKE) server-tests
 
 demo:
 	@scripts/packages install build server demo
@@ -92,7 +94,7 @@ stage:
 	@$(MAKE) -s install DESTDIR='$(STAGE)'
 
 # $(call installcheck,FOLDER,VARIABLES) shows the differences if there are any.
-installcheck = $(WITH_STAGE) scripts/server run $(MAKE) -s installcheck $(2) || \
+installcheck = $(WITH_STAGE) MAKEFLAGS= scripts/server run $(MAKE) -s installcheck $(2) || \
                { cat $(PG_BUILD)/$(1)/regression.diffs; exit 1; }
 
 regress: stage
