@@ -24,13 +24,13 @@ struct FreeQueue {
 
 // What searches for the index's own keys showed. See tree/recall.h.
 struct Calibration {
-  static constexpr size_t kSteps = 9;
+  static constexpr size_t kBuckets = 70;
 
   PageRef model;
   uint64_t valid_until = 0;  // in Meta::inserted_rows
-  // For 10 neighbours and for 100: the visits after which at most 1/2, 1/4, 1/8 ... of them were
-  // still to be found, or 0 if the sample was too small to tell.
-  std::array<std::array<uint32_t, kSteps>, 2> regions{};
+  uint64_t trials = 0;
+  // Of the nearest 10 and of the nearest 100: how many were found in each span of visits.
+  std::array<std::array<uint16_t, kBuckets>, 2> found{};
 };
 
 struct Meta {
@@ -57,11 +57,11 @@ struct Meta {
   uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
   FreeQueue free;
   uint8_t migrating = 0;
-  uint8_t changing = 0;  // some pages are neither linked nor free
-  uint8_t leaked = 0;    // such a change was interrupted
-  uint8_t reserved = 0;
+  uint8_t changing = 0;    // some pages are neither linked nor free
+  uint8_t leaked = 0;      // such a change was interrupted
+  uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
 };
-static_assert(sizeof(Meta) == 248);
+static_assert(sizeof(Meta) == 464);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

@@ -28,19 +28,20 @@ void check_positions(const FreeQueue& queue) {
          "The free queue's position is out of range.");
 }
 
-HeldLock take_writer_lock(PageStore& store) {
+PageStore& locked(PageStore& store) {
   store.lock(Lock::kWriter);
-  return {store, Lock::kWriter};
+  return store;
 }
 
 }  // namespace
 
 Writer::Writer(PageStore& store, Host& host, BlockSource* source)
-    : store_(store),
-      source_(source),
-      lock_(take_writer_lock(store)),
-      meta_(read_meta(store)),
-      retired_(host) {
+    : Writer(locked(store), host, std::adopt_lock) {
+  source_ = source;
+}
+
+Writer::Writer(PageStore& store, Host& host, std::adopt_lock_t /*unused*/)
+    : store_(store), lock_(store, Lock::kWriter), meta_(read_meta(store)), retired_(host) {
   check_positions(meta_.free);
   meta_.leaked |= meta_.changing;
 }

@@ -1,6 +1,7 @@
 // The right to change an index, with the allocation and reuse of its pages.
 #pragma once
 
+#include <mutex>
 #include <span>
 
 #include "base/host.h"
@@ -25,6 +26,8 @@ class Writer {
  public:
   // In a build, allocation leaves the metapage alone, and takes blocks from `source`.
   Writer(PageStore& store, Host& host, BlockSource* source = nullptr);
+  // For a caller who has just taken the lock.
+  Writer(PageStore& store, Host& host, std::adopt_lock_t /*unused*/);
 
   // Changes take effect with save_meta().
   Meta& meta() { return meta_; }
@@ -60,7 +63,7 @@ class Writer {
   void enqueue(std::span<const BlockId> blocks);
 
   PageStore& store_;
-  BlockSource* source_;
+  BlockSource* source_ = nullptr;
   HeldLock lock_;
   Meta meta_;
   Vector<BlockId> retired_;

@@ -1,6 +1,6 @@
 #include "tree/batch.h"
 
-#include <algorithm>
+#include "base/sort.h"
 
 namespace metricdb {
 
@@ -15,7 +15,7 @@ void Batch::begin(size_t wanted) {
 void Batch::expect_repeats() {
   repeats_ = returned_;
   for (const Found& found : found_) repeats_.push_back(found.id);
-  std::ranges::sort(span_of(repeats_));
+  sort_checking_cancel(repeats_);
 }
 
 bool Batch::precedes(double a, double b) const {
@@ -59,7 +59,7 @@ void Batch::add(Found row) {
 std::span<const RowId> Batch::take() {
   if (is_ordered()) {
     // Ties go in table order, which is the cheapest to fetch.
-    std::ranges::sort(span_of(found_), [&](const Found& a, const Found& b) {
+    sort_checking_cancel(found_, [&](const Found& a, const Found& b) {
       return precedes(a.distance, b.distance) || (!precedes(b.distance, a.distance) && a.id < b.id);
     });
     if (!found_.empty()) reached_ = found_.back().distance;

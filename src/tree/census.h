@@ -8,6 +8,10 @@ namespace metricdb {
 struct Census {
   explicit Census(Host& host) : lost(host) {}
 
+  uint64_t pages() const {
+    return node_pages + code_pages + row_pages + key_pages + model_pages + free_pages;
+  }
+
   uint64_t rows = 0;
   uint64_t null_rows = 0;  // among them
   uint64_t tail_rows = 0;  // likewise, with the dead

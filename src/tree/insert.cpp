@@ -1,5 +1,6 @@
 #include "tree/insert.h"
 
+#include "base/random.h"
 #include "tree/centre.h"
 #include "tree/position.h"
 #include "tree/region_writer.h"
@@ -41,12 +42,13 @@ class Insertion {
   // Returns about how many rows the tree has.
   uint64_t place(Writer& writer) {
     const Meta& meta = writer.meta();
-    const uint32_t shape = check_key(meta);
-    if (!meta.roots[tree_]) {
-      plant_tree(writer, shape);
-      return 1;
-    }
     while (true) {
+      // A rewrite removes the whole tree if VACUUM has left it no row.
+      const uint32_t shape = check_key(meta);
+      if (!meta.roots[tree_]) {
+        plant_tree(writer, shape);
+        return 1;
+      }
       Path path =
           descend(index_, meta, tree_, [&](const Node& node) { return choose(meta, node); });
       const Entry& entry = path.last().entry();
@@ -54,7 +56,7 @@ class Insertion {
       auto head = read_page<RegionHead>(index_.store, entry.child);
       layout.check(head);
       if (!layout.has_room(head)) {
-        rewrite_regions(index_, writer, path, std::nullopt, Measuring::kAllowed);
+        rewrite_regions(index_, writer, path, std::nullopt, entry.model, Measuring::kAllowed);
         continue;
       }
       for (Step& step : path.steps) widen(writer, step);
@@ -162,7 +164,7 @@ void insert_row(const Index& index, const NewRow& row) {
     Writer writer(index.store, index.host);
     rows = insertion.place(writer);
     if (!row.key) return;
-    if (writer.meta().migrating != 0) migrate_one_region(index, writer);
+    if (writer.meta().migrating != 0) advance_migration(index, writer, scramble(row.id));
     if (!is_training_due(writer.meta(), rows)) return;
   }
   retrain(index, rows);

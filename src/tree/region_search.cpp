@@ -21,31 +21,61 @@ RegionSearch::RegionSearch(Searcher& searcher)
       short_keys_(searcher.index.host),
       long_key_(searcher.index.host) {}
 
-void RegionSearch::visit(PageRef head, View& view, TagMatch tags, const Ball* ball) {
+bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ball) {
+  head_ = head;
   view_ = &view;
-  levels_ = {};
-  if (view.sieve) {
-    if (view.limit != searcher_.batch.limit()) {
-      view.limit = searcher_.batch.limit();
-      view.sieve->set_limit(view.limit);
-    }
-    levels_ = view.sieve->levels();
+  levels_ = view.sieve ? view.sieve->levels() : std::span<const uint8_t>{};
+  update_limit();
+  if (!sift_head()) return false;
+  tags_ = tags;
+  ball_ = ball;
+  visit_ = searcher_.stats.regions_visited;
+  prefetch_next_pages();
+  return true;
+}
+
+void RegionSearch::update_limit() {
+  if (!view_->sieve || view_->limit == searcher_.batch.limit()) return;
+  view_->limit = searcher_.batch.limit();
+  view_->sieve->set_limit(view_->limit);
+}
+
+void RegionSearch::prefetch_next_pages() {
+  const bool has_deep_levels = levels_.size() > 1;
+  if (has_deep_levels && levels_[1] == 1) {
+    const Level level = view_->layout.levels()[1];
+    CodeCursor{}.pass(level, region_.sealed_slots / kGroupRows,
+                      [&](CodeRun run) { prefetch_live_groups(level, run); });
   }
-  if (!sift_head(head)) return;
-  if (tags == TagMatch::kSome) apply_filters();
+  // Where a record lies is not known yet, but its page's header and its mark will be read first.
+  for (size_t at = 0; at < region_.row_pages; ++at) {
+    const size_t first = region_.first_slots[at];
+    const size_t end = region_.end_slot(at);
+    const size_t slot =
+        alive_.next(has_deep_levels ? std::max<size_t>(first, region_.sealed_slots) : first, end);
+    if (slot >= end) continue;
+    const BlockId block = region_.row_page(at).block;
+    store_.prefetch(block, 0, 1);
+    store_.prefetch(block, offsetof(RowPage, data) + RowPage::mark_offset(slot - first), 1);
+  }
+}
+
+void RegionSearch::finish() {
+  update_limit();
+  if (tags_ == TagMatch::kSome) apply_filters();
   if (levels_.size() > 1) {
     sift_sealed();
     if (alive_.any_in_groups(region_.sealed_slots / kGroupRows, groups_for(region_.slots))) {
       for (size_t page = 0; page < region_.row_pages; ++page) sift_tail(page);
     }
   }
-  if (alive_count_ > 0) measure_survivors(view.triangle != nullptr ? ball : nullptr);
+  if (alive_count_ > 0) measure_survivors();
 }
 
 // Most regions end here, with one page read. Returns whether any row is left.
-bool RegionSearch::sift_head(PageRef head) {
+bool RegionSearch::sift_head() {
   SearchStats& stats = searcher_.stats;
-  const Pinned<RegionHead> page(store_, head);
+  const Pinned<RegionHead> page(store_, head_);
   view_->layout.check(*page);
   const size_t groups = groups_for(page->slots);
   alive_ = page->live;
@@ -77,7 +107,9 @@ void RegionSearch::apply_filters() {
 }
 
 void RegionSearch::prefetch_live_groups(Level level, CodeRun run) {
+  if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
   const size_t bytes = group_bytes(level);
+  store_.prefetch(region_.pages[run.page], 0, 1);
   for (size_t group = 0; group < run.groups; ++group) {
     if (alive_.groups[run.first_group + group] == 0) continue;
     store_.prefetch(region_.pages[run.page], offsetof(CodePage, codes) + run.offset + group * bytes,
@@ -105,7 +137,7 @@ void RegionSearch::sift_sealed() {
     CodeCursor cursor = starts[level];
     cursor.pass(levels[level], groups, [&](CodeRun run) {
       if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
-      prefetch_live_groups(levels[level], run);
+      if (level > 1) prefetch_live_groups(levels[level], run);
       if (!page || pinned != run.page) page.emplace(store_, region_.page(pinned = run.page));
       searcher_.stats.code_bytes_read +=
           view_->sieve->sift(level, &(*page)->codes[run.offset], run.groups,
@@ -171,7 +203,7 @@ float RegionSearch::bound_of(size_t slot) const {
   return std::max(-kFloatInfinity, states_[slot / kGroupRows].bound[slot % kGroupRows]);
 }
 
-void RegionSearch::measure_survivors(const Ball* ball) {
+void RegionSearch::measure_survivors() {
   // Until the batch is full nothing has been pruned. Its most promising rows fill it, and the
   // limit that they set spares fetching most of the others.
   const size_t missing = searcher_.batch.missing();
@@ -185,7 +217,7 @@ void RegionSearch::measure_survivors(const Ball* ball) {
     std::nth_element(ranked.begin(), ranked.begin() + chosen, ranked.begin() + count);
     SlotSet best;
     for (size_t at = 0; at < chosen; ++at) best.add(ranked[at].second);
-    measure(best, chosen, nullptr);
+    measure(best, chosen, false);
     for (size_t at = 0; at < count; ++at) {
       if (at < chosen || ranked[at].first > searcher_.batch.limit())
         alive_.remove(ranked[at].second);
@@ -194,14 +226,14 @@ void RegionSearch::measure_survivors(const Ball* ball) {
     credit_level(levels_.size() - 1,
                  alive_count_ - alive_.count_in_groups(0, groups_for(region_.slots)));
   }
-  measure(alive_, alive_count_, ball);
+  measure(alive_, alive_count_, true);
 }
 
-void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball) {
+void RegionSearch::measure(const SlotSet& slots, size_t count, bool may_use_ball) {
   Batch& batch = searcher_.batch;
   std::optional<double> to_centre;
-  if (ball != nullptr && count >= kCandidatesWorthACentre) {
-    to_centre = searcher_.enter(*ball, *view_->triangle, count);
+  if (may_use_ball && ball_.centre && count >= kCandidatesWorthACentre) {
+    to_centre = searcher_.enter(ball_, *view_->triangle, count);
     if (!to_centre) return;
   }
 
@@ -228,11 +260,8 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
       ++searcher_.stats.pruned_by_parent_distance;
       continue;
     }
-    const Query& query = searcher_.query;
-    const auto is_wanted = [&] {
-      return query.screen == nullptr || query.screen->is_wanted(row.id);
-    };
-    if (query.screens_first && !is_wanted()) continue;
+    const bool screens_first = searcher_.query.screens_first;
+    if (screens_first && !searcher_.is_wanted(row.id)) continue;
     if (row.has_long_key()) {
       long_key_.resize(row.place.bytes, kUninitialised);
       read_blob(store_, region_.blob, row.place, long_key_.data());
@@ -240,8 +269,8 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, const Ball* ball)
     }
     const double distance = searcher_.probe().distance(row.key_bytes(), batch.limit());
     if (distance < candidate.bound && view_->triangle != nullptr) throw_bound_broken();
-    if (batch.accepts(distance) && (query.screens_first || is_wanted())) {
-      batch.add({distance, row.id, searcher_.stats.regions_visited});
+    if (batch.accepts(distance) && (screens_first || searcher_.is_wanted(row.id))) {
+      batch.add({distance, row.id, visit_});
     }
   }
 }

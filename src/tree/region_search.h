@@ -10,8 +10,13 @@ class RegionSearch {
  public:
   explicit RegionSearch(Searcher& searcher);
 
-  // Offers the batch every row that may belong in it. `ball` is the entry's, if it has one.
-  void visit(PageRef head, View& view, TagMatch tags, const Ball* ball);
+  // Sifts the first level, and returns whether any row is left. If so, what those need next is
+  // being fetched, and finish() is best called a little later. `ball` is the entry's, or empty.
+  bool begin(PageRef head, View& view, TagMatch tags, const Ball& ball);
+  // Offers the batch every row that may belong in it.
+  void finish();
+
+  PageRef head() const { return head_; }
 
  private:
   struct Candidate {
@@ -19,19 +24,25 @@ class RegionSearch {
     Row row;
   };
 
-  bool sift_head(PageRef head);
+  bool sift_head();
   void apply_filters();
+  void update_limit();
+  void prefetch_next_pages();
   void prefetch_live_groups(Level level, CodeRun run);
   void sift_sealed();
   void sift_tail(size_t row_page);
   void credit_level(size_t step, size_t pruned);
-  void measure_survivors(const Ball* ball);
-  void measure(const SlotSet& slots, size_t count, const Ball* ball);
+  void measure_survivors();
+  void measure(const SlotSet& slots, size_t count, bool may_use_ball);
   float bound_of(size_t slot) const;
 
   Searcher& searcher_;
   PageStore& store_;
+  PageRef head_;
   View* view_ = nullptr;
+  TagMatch tags_ = TagMatch::kAll;
+  Ball ball_;
+  uint64_t visit_ = 0;
   std::span<const uint8_t> levels_;  // to apply
   RegionInfo region_;
   SlotSet alive_;

@@ -81,12 +81,11 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
 }  // namespace
 
 void rewrite_regions(const Index& index, Writer& writer, Path& path, std::optional<size_t> partner,
-                     Measuring measuring) {
+                     PageRef model, Measuring measuring) {
   Meta& meta = writer.meta();
   Step& step = path.last();
   const PageRef old_model = step.entry().model;
-  const PageRef model =
-      measuring == Measuring::kAllowed ? current_model(meta, path.tree) : old_model;
+
   const RegionLayout old_layout(index.sketch(meta, old_model), index.filter_columns);
   Loader loader(index, writer, model, measuring);
 

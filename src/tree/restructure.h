@@ -6,11 +6,10 @@
 
 namespace metricdb {
 
-// Replaces the region at the end of `path` and, if given, its sibling at index `partner`. If it may
-// measure, the rows get the current model; otherwise they keep theirs, which both must share.
-// `path` is spent afterwards.
+// Replaces the region at the end of `path` and, if given, its sibling at index `partner`, which has
+// the same model. The new regions have `model`. `path` is spent afterwards.
 void rewrite_regions(const Index& index, Writer& writer, Path& path, std::optional<size_t> partner,
-                     Measuring measuring);
+                     PageRef model, Measuring measuring);
 
 // Summarises anew the entries of `path` above its step number `depth`, from below.
 void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader, Path& path,

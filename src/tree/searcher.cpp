@@ -52,6 +52,12 @@ bool Searcher::matches(const Row& row) const {
   });
 }
 
+bool Searcher::is_wanted(RowId id) {
+  if (query.screen == nullptr || query.screen->is_wanted(id)) return true;
+  ++unwanted_rows;
+  return false;
+}
+
 std::optional<double> Searcher::enter(const Ball& ball, const Triangle& triangle, uint64_t rows) {
   auto own = to_centres_.find(ball.centre);
   if (own == to_centres_.end()) {

@@ -33,6 +33,8 @@ class Searcher {
 
   TagMatch match(const Entry& entry) const;
   bool matches(const Row& row) const;
+  // Asks the query's screen.
+  bool is_wanted(RowId id);
 
   // Measures to the ball's centre. Returns the distance, or nothing if that rules out the ball, in
   // which case the rule is credited with `rows`.
@@ -42,6 +44,7 @@ class Searcher {
   const Query& query;
   SearchStats& stats;
   Batch batch;
+  size_t unwanted_rows = 0;
 
  private:
   struct CountedProbe final : Probe {

@@ -15,6 +15,9 @@ constexpr double kFillToMerge = 0.4;
 constexpr double kMostMergedFill = 0.85;
 constexpr int kMostCompactionPasses = 4;
 
+constexpr uint32_t kFewPages = 1 << 15;
+constexpr uint32_t kPagesPerLostPage = 100;
+
 struct RegionRef {
   PageRef head;
   PageRef model;
@@ -130,7 +133,7 @@ bool compact_region(const Index& index, Writer& writer, Path& path) {
     }
   }
   if (!partner && own.dead_share < kDeadShareToRewrite) return false;
-  rewrite_regions(index, writer, path, partner, Measuring::kForbidden);
+  rewrite_regions(index, writer, path, partner, path.last().entry().model, Measuring::kForbidden);
   return true;
 }
 
@@ -157,7 +160,8 @@ bool compact_tree(const Index& index, Tree tree, VacuumHooks& hooks) {
   }
 }
 
-void lower_root(const Index& index, Writer& writer, Tree tree) {
+void lower_root(const Index& index, Tree tree) {
+  Writer writer(index.store, index.host);
   PageRef& root = writer.meta().roots[tree];
   for (size_t height = 0; root;) {
     const Node node = read_node(index, root, height);
@@ -171,8 +175,17 @@ void lower_root(const Index& index, Writer& writer, Tree tree) {
   }
 }
 
-// Only after a change that was cancelled or crashed, since writers wait while it reads every head.
-void free_lost_pages(const Index& index, Writer& writer) {
+// Writers wait while this reads every head. So a large index does it only for a gain that a count
+// without the lock has shown to be worth it, which also brings the heads into memory.
+void free_lost_pages(const Index& index) {
+  const Meta before = index.meta();
+  if (before.leaked == 0 && before.changing == 0) return;
+  if (before.page_count > kFewPages &&
+      take_census(index, before, false).pages() >
+          before.page_count - before.page_count / kPagesPerLostPage) {
+    return;
+  }
+  Writer writer(index.store, index.host);
   Meta& meta = writer.meta();
   if (meta.leaked == 0) return;
   const Census census = take_census(index, meta, true);
@@ -193,9 +206,8 @@ void compact(const Index& index, VacuumHooks& hooks) {
     for (int pass = 0; pass < kMostCompactionPasses && compact_tree(index, tree, hooks); ++pass) {
     }
   }
-  Writer writer(index.store, index.host);
-  for (const Tree tree : kTrees) lower_root(index, writer, tree);
-  free_lost_pages(index, writer);
+  for (const Tree tree : kTrees) lower_root(index, tree);
+  free_lost_pages(index);
 }
 
 }  // namespace metricdb

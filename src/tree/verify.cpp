@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/random.h"
+#include "base/sort.h"
 #include "tree/census.h"
 #include "tree/centre.h"
 #include "tree/row_batch.h"
@@ -40,7 +41,7 @@ class Verifier {
       if (meta_.roots[tree]) check_node(meta_.roots[tree], 0);
     }
     const std::span<RowDigest> digests = span_of(digests_);
-    std::ranges::sort(digests, {}, &RowDigest::id);
+    sort_checking_cancel(digests_, [](RowDigest a, RowDigest b) { return a.id < b.id; });
     expect(std::ranges::adjacent_find(digests, {}, &RowDigest::id) == digests.end(),
            "A row is indexed twice.");
     return std::move(digests_);

@@ -7,7 +7,7 @@ namespace metricdb {
 Walk::Walk(Searcher& searcher, Tree tree)
     : searcher_(searcher),
       tree_(tree),
-      region_search_(searcher),
+      region_searches_{RegionSearch(searcher), RegionSearch(searcher)},
       nodes_(searcher.index.host),
       regions_(searcher.index.host),
       balls_(searcher.index.host),
@@ -26,9 +26,13 @@ void Walk::start() {
 void Walk::run(size_t max_regions) {
   start();
   while (step()) {
+    // Among many unwanted rows, the nearest wanted ones lie further out than max_regions allows
+    // for.
     if (max_regions > 0 && visited_.size() >= max_regions && searcher_.batch.missing() == 0 &&
-        stale_.empty())
-      return;
+        searcher_.unwanted_rows <= searcher_.batch.found().size()) {
+      finish_region();
+      if (stale_.empty()) return;
+    }
   }
 }
 
@@ -36,7 +40,7 @@ void Walk::begin_pass() {
   std::ranges::sort(span_of(visited_));
   visited_earlier_ = visited_.size();
   stale_earlier_ = stale_.size();
-  balls_.clear();
+  balls_.assign(1, Ball{});
   searcher_.batch.expect_repeats();
   meta_ = searcher_.index.meta();
   if (!meta_.roots[tree_]) return;
@@ -72,6 +76,8 @@ bool Walk::step() {
     unless_stale([&] { follow(node); });
   } else if (has_regions) {
     unless_stale([&] { visit_next_region(); });
+  } else if (unfinished_ != nullptr) {
+    finish_region();
   } else if (stale_.size() > stale_earlier_) {
     ++searcher_.stats.restarts;
     begin_pass();
@@ -111,25 +117,41 @@ void Walk::visit_next_region() {
     store.prefetch(next.child.block, 0,
                    std::min(kPageBytes, next.view->layout.head_bytes(next.rows)));
   }
-  follow(region);
+  visit(region);
 }
 
-void Walk::follow(const Pending& pending) {
-  if (is_ruled_out(pending)) return;
-  const Ball* ball = pending.ball != 0 ? &balls_[pending.ball - 1] : nullptr;
-  if (pending.height == 0) {
-    if (std::ranges::binary_search(span_of(visited_).first(visited_earlier_), pending.child))
-      return;
-    region_search_.visit(pending.child, *pending.view, pending.tags, ball);
-    visited_.push_back(pending.child);
+void Walk::visit(const Pending& region) {
+  if (is_ruled_out(region) ||
+      std::ranges::binary_search(span_of(visited_).first(visited_earlier_), region.child)) {
     return;
   }
+  RegionSearch& search = region_searches_[unfinished_ == region_searches_.data() ? 1 : 0];
+  const bool has_survivors =
+      search.begin(region.child, *region.view, region.tags, balls_[region.ball]);
+  finish_region();
+  if (!has_survivors) return visited_.push_back(region.child);
+  unfinished_ = &search;
+  // The first regions set the limit, and the next should not go without it.
+  if (searcher_.batch.missing() > 0) finish_region();
+}
+
+void Walk::finish_region() {
+  if (unfinished_ == nullptr) return;
+  unless_stale([&] {
+    RegionSearch& search = *std::exchange(unfinished_, nullptr);
+    search.finish();
+    visited_.push_back(search.head());
+  });
+}
+
+void Walk::follow(const Pending& node) {
+  if (is_ruled_out(node)) return;
   std::optional<double> to_centre;
-  if (ball != nullptr) {
-    to_centre = searcher_.enter(*ball, *pending.view->triangle, pending.rows);
+  if (node.ball != 0) {
+    to_centre = searcher_.enter(balls_[node.ball], *node.view->triangle, node.rows);
     if (!to_centre) return;
   }
-  open(pending.child, pending.height, to_centre);
+  open(node.child, node.height, to_centre);
 }
 
 void Walk::open(PageRef ref, size_t height, std::optional<double> to_centre) {
@@ -185,7 +207,7 @@ void Walk::open(PageRef ref, size_t height, std::optional<double> to_centre) {
                           .gap = gaps[at],
                           .bound = bounds[at],
                           .rows = entry.rows,
-                          .ball = has_ball ? static_cast<uint32_t>(balls_.size()) : 0,
+                          .ball = has_ball ? static_cast<uint32_t>(balls_.size() - 1) : 0,
                           .height = static_cast<uint8_t>(node.height - 1),
                           .tags = tags};
     node.height == 1 ? regions_.push(pending.gap, pending) : nodes_.push_back(pending);

@@ -27,7 +27,7 @@ class Walk {
     uint32_t gap;  // between its position and the query's
     float bound;
     uint32_t rows;
-    uint32_t ball;   // in balls_, from 1; 0 for none
+    uint32_t ball;   // in balls_, whose first is empty
     uint8_t height;  // of the child; 0 for a region
     TagMatch tags;
   };
@@ -35,7 +35,9 @@ class Walk {
   void begin_pass();
   bool is_ruled_out(const Pending& pending);
   void visit_next_region();
-  void follow(const Pending& pending);
+  void visit(const Pending& region);
+  void finish_region();
+  void follow(const Pending& node);
   void open(PageRef ref, size_t height, std::optional<double> to_centre);
   template <class Action>
   void unless_stale(Action&& action);
@@ -43,7 +45,9 @@ class Walk {
   Searcher& searcher_;
   Tree tree_;
   Meta meta_;
-  RegionSearch region_search_;
+  // They take turns, so that one region's pages arrive while the next one's head is sifted.
+  std::array<RegionSearch, 2> region_searches_;
+  RegionSearch* unfinished_ = nullptr;
   Vector<Pending> nodes_;  // a stack
   RankQueue<Pending> regions_;
   boost::container::static_vector<Pending, 16> next_regions_;  // whose heads are being fetched

@@ -29,10 +29,19 @@ step close_gate { SELECT FROM pg_advisory_lock(1); }
 step open_gate { SELECT FROM pg_advisory_unlock(1); }
 step search { SELECT n FROM numbers ORDER BY gap(n, -5) LIMIT 3; }
 step count { SELECT count(*), sum(n) FROM numbers WHERE gap(n, 0) <= 10000; }
+step look { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM numbers WHERE gap(n, -2) <= 1; }
+step skew { INSERT INTO numbers VALUES (-50); COMMIT; }
 step verify { SELECT FROM metric_index_check('numbers_index', true); }
 
 session stalled
 step stalled_insert { INSERT INTO numbers VALUES (-1); }
+step stalled_look
+{
+  BEGIN ISOLATION LEVEL SERIALIZABLE;
+  SET LOCAL enable_seqscan = off;
+  SELECT count(*) FROM numbers WHERE gap(n, -50) <= 0;
+}
+step stalled_commit { COMMIT; }
 step stalled_load
 {
   INSERT INTO numbers SELECT -1 UNION ALL SELECT 3000 - n % 1000 FROM generate_series(1, 3000) n;
@@ -51,3 +60,6 @@ permutation close_gate stalled_insert search vacuum(stalled_insert) open_gate ot
 # The load copies dead rows out of regions that VACUUM has yet to reach. If VACUUM left one in the
 # index, the row that takes its address would be found twice.
 permutation delete_even close_gate stalled_load vacuum(stalled_load) open_gate other_done refill count verify
+
+# A serializable reader that comes in the middle of an insert still conflicts with it.
+permutation close_gate stalled_look stalled_insert look open_gate other_done skew stalled_commit

@@ -22,6 +22,8 @@ constexpr auto kSlowRead = std::chrono::microseconds(40);
 constexpr uint64_t kSlowReadsBeforeReadingAhead = 4;
 constexpr size_t kCacheLineBytes = 64;
 constexpr BlockNumber kMostBlocksAtOnce = 128;
+// Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
+constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
 
 // Where blocks were last seen in shared buffers. A hint may be wrong.
 class BufferHints {
@@ -43,7 +45,9 @@ bool is_much_used(Buffer buffer) {
 void fill(::Page to, const PageHeader& page) {
   constexpr size_t kStart = SizeOfPageHeaderData;
   memcpy(to + kStart, reinterpret_cast<const char*>(&page) + kStart, page.used - kStart);
-  reinterpret_cast<::PageHeader>(to)->pd_lower = page.used;
+  auto* header = reinterpret_cast<::PageHeader>(to);
+  header->pd_lower = page.used;
+  header->pd_upper = header->pd_special = BLCKSZ;
 }
 
 // Takes a locked buffer, and releases it.
@@ -77,6 +81,7 @@ bool BufferStore::has_block(BlockId block) {
 void BufferStore::grow_to_hold(BlockId block) {
   LockRelationForExtension(index_, ExclusiveLock);
   while (!has_block(block)) {
+    CHECK_FOR_INTERRUPTS();
     const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / 64, 1, kMostBlocksAtOnce);
     extend_relation(index_, known_blocks_, static_cast<int>(count));
     known_blocks_ += count;
@@ -142,6 +147,10 @@ void BufferStore::prefetch(BlockId block, size_t offset, size_t bytes) {
 }
 
 void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {
+  if (block >= known_blocks_ && !call_server([&] { return has_block(block); })) {
+    expect(block - known_blocks_ < kMostUnwrittenBlocks,
+           "The metapage counts pages that do not exist.");
+  }
   call_server([&] {
     if (fresh) {
       if (block >= known_blocks_) grow_to_hold(block);

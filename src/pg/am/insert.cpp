@@ -4,6 +4,10 @@
 #include "pg/am/callbacks.h"
 #include "pg/am/open_index.h"
 
+extern "C" {
+#include <storage/predicate.h>
+}
+
 namespace metricdb::pg {
 
 bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid, Relation /*table*/,
@@ -15,6 +19,8 @@ bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid,
     }
     auto& open = *static_cast<OpenIndex*>(info->ii_AmCache);
     insert_row(open.index, open.row(tid, values, is_null));
+    // The server checks for conflicts before it calls here, which misses a reader who came since.
+    call_server([&] { CheckForSerializableConflictIn(index, nullptr, InvalidBlockNumber); });
     return false;
   });
 }

@@ -1,6 +1,8 @@
 // Index scans and bitmap scans.
 #include "pg/am/scan.h"
 
+#include <boost/container/map.hpp>
+
 #include "tree/recall.h"
 #include "tree/search.h"
 
@@ -26,7 +28,15 @@ namespace metricdb::pg {
 namespace {
 
 std::optional<ScanReport> last_report;
-CalibrationMemo standby_calibration;
+
+// The connection's copy of an index's calibration.
+Calibration& calibration_of(const Index& index) {
+  using Pair = std::pair<const uint64_t, Calibration>;
+  using Map = boost::container::map<uint64_t, Calibration, std::less<>, Allocator<Pair>>;
+  static ContextHost host(TopMemoryContext);
+  static Map& by_identity = *make_owned<Map>(host, Allocator<Pair>(host)).release();
+  return by_identity[index.meta().identity];
+}
 
 Oid argument_type(IndexScanDesc scan, const ScanKeyData& key) {
   return OidIsValid(key.sk_subtype) ? key.sk_subtype
@@ -115,9 +125,8 @@ class Run final : public RowScreen {
     // A bitmap scan has no table at hand.
     query_.screens_first = open_.operator_class->runs_user_code() && scan_->heapRelation != nullptr;
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
-      query_.max_regions =
-          regions_for_recall(index_, request.expected_rows, wanted_recall(),
-                             RecoveryInProgress() ? &standby_calibration : nullptr);
+      query_.max_regions = regions_for_recall(index_, request.expected_rows, wanted_recall(),
+                                              calibration_of(index_), !RecoveryInProgress());
     }
     if (query_.screens_first || query_.max_regions > 0) query_.screen = this;
     return true;

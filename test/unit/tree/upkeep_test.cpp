@@ -82,6 +82,40 @@ TEST_F(Upkeep, VacuumFindsDeadRowsThatInsertsMove) {
   table.check_contents();
 }
 
+TEST_F(Upkeep, InsertsIntoAFullRegionWhoseRowsVacuumHasJustRemoved) {
+  for (size_t row = 0; row < kMaxSlots - kGroupRows + 1; ++row) table.insert({});
+  table.erase(1, random);
+  // The first pause comes between the removal and the compaction.
+  bool is_inserted = false;
+  table.vacuum([&] {
+    if (!std::exchange(is_inserted, true)) table.insert({});
+  });
+  EXPECT_EQ(table.census().rows, 1);
+  table.check_contents();
+}
+
+TEST_F(Upkeep, InsertsGoOnWhileEveryMigrationStepTimesOut) {
+  data = {.tags = 1, .has_null = false};
+  table.build(rows(3000));
+  data.low = 30000;
+  while (table.index.meta().migrating == 0) table.insert(1, data, random);
+  size_t timeouts = 0;
+  table.store.after_write = [&, seen = uint8_t{0}]() mutable {
+    const uint8_t attempts = table.index.meta().broken_off;
+    if (attempts > std::exchange(seen, attempts)) table.host.checks_until_cancel = 1;
+  };
+  for (int row = 0; row < 200; ++row) {
+    try {
+      table.insert(1, data, random);
+    } catch (const Cancelled&) {
+      ++timeouts;
+    }
+  }
+  EXPECT_GT(timeouts, 2);
+  EXPECT_LT(timeouts, 15);
+  table.check_contents();
+}
+
 TEST_F(Upkeep, HugeKeys) {
   data.most_padding = kMaxKeyBytes - sizeof(ToyPoint);
   table.build(rows(60), 0);
