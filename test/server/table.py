@@ -213,6 +213,27 @@ class Table:
                 compared += 1
         return compared
 
+    def compare_cursors(self, between_fetches):
+        """Reads an ordering and a range a little at a time."""
+        db, rows = self.db, self.case.rows
+        with one_snapshot(db):
+            ranged = self.nearest()
+            radius = self.expected(ranged)[rows // 4][1]
+            ranged.where, ranged.ordered = f"{ranged.distance} <= '{radius}'", False
+            queries = [self.nearest(), ranged]
+            force(db, INDEX)
+            for n, query in enumerate(queries):
+                assert self.index in str(db.rows(f"EXPLAIN {query.text(self.name)}"))
+                db.execute(f"DECLARE cursor{n} NO SCROLL CURSOR FOR {query.text(self.name)}")
+
+            found = [[] for _ in queries]
+            for count in (1, 10, rows // 20, rows // 20, "ALL"):
+                for n, fetched in enumerate(found):
+                    fetched += db.rows(f"FETCH {count} FROM cursor{n}")
+                between_fetches()
+            for query, fetched in zip(queries, found, strict=True):
+                query.assert_same(fetched, self.expected(query))
+
     def check(self):
         self.db.execute("SELECT metric_index_check(%s, heapallindexed => true)", [self.index])
 

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 from classes import CASE, available_cases, for_cases
-from table import INDEX, Table, create_all, force, one_snapshot
+from table import Table, create_all
 from traffic import Traffic, check, read, vacuum, write
 
 
@@ -24,33 +24,37 @@ def test_one_index_under_traffic(db, case, rng, effort):
     table.verify()
 
 
+@for_cases("words", "hashes")
+def test_vacuum_races_with_restructuring(db, case, rng, effort):
+    """VACUUM lets writers in only if there are many regions. They copy dead rows behind it."""
+    table = Table.create(db, case, rng, rows=20_000)
+    db.execute("SET vacuum_cost_delay = '1ms'; SET vacuum_cost_limit = 10")
+
+    def load(table):
+        table.insert(500)
+
+    for _ in range(effort(2, 100)):
+        table.delete(1 - 15_000 / db.value(f"SELECT count(*) FROM {table.name}"))
+        with Traffic(db, [table], rng, [load, read]):
+            table.vacuum()
+        table.insert(5000)  # these take the dead rows' addresses
+        table.verify(1)
+
+
 @for_cases("words", "l2", "l2_filtered", "l2_wide", "user_haversine")
 def test_cursors_outlive_the_pages_they_started_on(db, case, rng, effort):
     table = Table.create(db, case, rng, rows=case.rows)
     with db.another() as other:
         writer = table.through(other)
+
+        def churn():
+            writer.vacuum()
+            writer.insert(case.rows // 5)
+
         for _ in range(effort(1, 20)):
             # Rows that die before the snapshot can be vacuumed while the cursors are open.
             writer.delete(0.5)
-            with one_snapshot(db):
-                ranged = table.nearest()
-                radius = table.expected(ranged)[case.rows // 4][1]
-                ranged.where, ranged.ordered = f"{ranged.distance} <= '{radius}'", False
-                queries = [table.nearest(), ranged]
-                found = [[] for _ in queries]
-                force(db, INDEX)
-                for n, query in enumerate(queries):
-                    assert table.index in str(db.rows(f"EXPLAIN {query.text(table.name)}"))
-                    db.execute(f"DECLARE cursor{n} NO SCROLL CURSOR FOR {query.text(table.name)}")
-
-                for count in (1, 10, case.rows // 20, case.rows // 20, "ALL"):
-                    for n, rows in enumerate(found):
-                        rows += db.rows(f"FETCH {count} FROM cursor{n}")
-                    writer.vacuum()
-                    writer.insert(case.rows // 5)
-
-                for query, rows in zip(queries, found, strict=True):
-                    query.assert_same(rows, table.expected(query))
+            table.compare_cursors(churn)
     table.check()
 
 

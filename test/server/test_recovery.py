@@ -7,7 +7,7 @@ import time
 import pytest
 from classes import CASE, available_cases, for_cases
 from cluster import wait_until
-from table import INDEX, Table, create_all, force, one_snapshot
+from table import Table, create_all
 from traffic import Traffic, read, vacuum, write
 
 
@@ -123,16 +123,9 @@ def test_standby_cursor_while_the_primary_reuses_pages(replicated, case, rng):
     primary, standby = replicated
     table = Table.create(primary, case, rng, rows=case.rows)
     catch_up(primary, standby)
-    query = table.nearest()
-    with one_snapshot(standby):
-        force(standby, INDEX)
-        assert table.index in str(standby.rows(f"EXPLAIN {query.text(table.name)}"))
-        standby.execute(f"DECLARE nearest NO SCROLL CURSOR FOR {query.text(table.name)}")
-        found = []
-        for count in (5, 100, 500):
-            found += standby.rows(f"FETCH {count} FROM nearest")
-            table.insert(case.rows)
-            catch_up(primary, standby)
-        found += standby.rows("FETCH ALL FROM nearest")
-        query.assert_same(found, table.through(standby).expected(query))
-    assert len(found) == case.rows
+
+    def grow():
+        table.insert(case.rows)
+        catch_up(primary, standby)
+
+    table.through(standby).compare_cursors(grow)

@@ -24,12 +24,18 @@ setup
       last := id;
     END LOOP;
   END $$;
+
+  CREATE FUNCTION count_rows(rows refcursor, OUT count int) LANGUAGE plpgsql AS $$
+  BEGIN
+    MOVE ALL FROM rows;
+    GET DIAGNOSTICS count = ROW_COUNT;
+  END $$;
 }
 
 teardown
 {
   DROP TABLE line;
-  DROP FUNCTION fetch_rows;
+  DROP FUNCTION fetch_rows, count_rows;
 }
 
 session reader
@@ -47,6 +53,15 @@ step fetch_rest
   COMMIT;
 }
 
+step open_range
+{
+  BEGIN;
+  SET LOCAL enable_bitmapscan = off;
+  DECLARE within NO SCROLL CURSOR FOR SELECT 1 FROM line WHERE v <-> ARRAY[0, 0] <= 5000;
+  MOVE 1 FROM within;
+}
+step count_rest { SELECT count_rows('within'); COMMIT; }
+
 session writer
 step delete_odd { DELETE FROM line WHERE id % 2 = 1; }
 step delete_all { DELETE FROM line; }
@@ -63,3 +78,5 @@ permutation delete_odd open insert_many fetch_some insert_many fetch_rest verify
 permutation delete_odd open fetch_some vacuum fetch_some insert_many vacuum fetch_rest verify
 # VACUUM leaves the rows that only the cursor still sees.
 permutation delete_odd open fetch_some delete_all vacuum insert_many fetch_rest verify
+# A range scan pauses in the middle of a walk, and then finds that its pages have been reused.
+permutation delete_odd open_range vacuum insert_many count_rest verify

@@ -57,8 +57,8 @@ step refill { INSERT INTO numbers SELECT generate_series(5001, 6500); }
 permutation close_gate stalled_insert search insert(stalled_insert) open_gate other_done search verify
 permutation close_gate stalled_insert search vacuum(stalled_insert) open_gate other_done search verify
 
-# The load copies dead rows out of regions that VACUUM has yet to reach. If VACUUM left one in the
-# index, the row that takes its address would be found twice.
+# VACUUM queues behind a load that rewrites regions with dead rows. If it left one in the index,
+# the row that takes its address would be found twice.
 permutation delete_even close_gate stalled_load vacuum(stalled_load) open_gate other_done refill count verify
 
 # A serializable reader that comes in the middle of an insert still conflicts with it.
