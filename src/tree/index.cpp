@@ -1,7 +1,6 @@
 #include "tree/index.h"
 
 #include "sketch/blind.h"
-#include "storage/blob.h"
 
 namespace metricdb {
 namespace {
@@ -29,10 +28,7 @@ const Sketch& Index::sketch(const Meta& meta, PageRef model) const {
   if (!model) return blind_sketch();
   const SketchCache::Key key{meta.identity, model};
   const Sketch* sketch = cache.find(key);
-  if (sketch == nullptr) {
-    const ByteVector bytes = read_value(store, model, host);
-    sketch = &cache.add(key, family, span_of(bytes));
-  }
+  if (sketch == nullptr) sketch = &cache.add(key, family, store);
   check_levels(*sketch);
   return *sketch;
 }

@@ -21,7 +21,8 @@ class SketchCache {
   };
 
   virtual const Sketch* find(Key key) = 0;
-  virtual const Sketch& add(Key key, const SketchFamily& family, Bytes model) = 0;
+  // Reads the model, and opens it.
+  virtual const Sketch& add(Key key, const SketchFamily& family, PageStore& store) = 0;
 
  protected:
   ~SketchCache() = default;

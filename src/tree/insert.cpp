@@ -56,7 +56,7 @@ class Insertion {
       auto head = read_page<RegionHead>(index_.store, entry.child);
       layout.check(head);
       if (!layout.has_room(head)) {
-        rewrite_regions(index_, writer, path, std::nullopt, entry.model, Measuring::kAllowed);
+        make_room(writer, path, layout, head);
         continue;
       }
       for (Step& step : path.steps) widen(writer, step);
@@ -115,6 +115,16 @@ class Insertion {
       if (at == 0 || cost < least) std::tie(best, least) = std::pair(at, cost);
     }
     return best;
+  }
+
+  // A region that has to split shares its rows with its nearest sibling. Three regions of two are
+  // fuller than two of one, and searches pay by the page. Where distances are dear they do not.
+  void make_room(Writer& writer, Path& path, const RegionLayout& layout, const RegionInfo& region) {
+    const PageRef model = path.last().entry().model;
+    const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
+                        index_.sketch(writer.meta(), model).triangle() == nullptr;
+    rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
+                    model, Measuring::kAllowed);
   }
 
   void widen(Writer& writer, Step& step) {

@@ -43,13 +43,13 @@ float RegionLayout::weight(size_t key_bytes) const {
   };
   const size_t record = kRowIdBytes + tag_bytes_ + sizeof(StoredDistance) + sizeof(uint16_t) +
                         stored_key_bytes(key_bytes);
-  return std::max({share(1, max_slots_ - kGroupRows), share(record, kSealedRecordBytes),
+  return std::max({share(1, max_rows()), share(record, kSealedRecordBytes),
                    share(key_bytes, kFullBlobBytes * 3 / 4)});
 }
 
 bool RegionLayout::has_room(const RegionInfo& region) const {
   // The tail's deeper levels are slower to search than sealed ones.
-  const size_t max_tail = deep_bytes() == 0 ? kMaxSlots : std::max(kGroupRows, max_slots_ / 8);
+  const size_t max_tail = deep_bytes() == 0 ? kMaxSlots : std::max(kGroupRows, max_slots_ / 12);
   return region.slots < max_slots_ && region.tail_rows() < max_tail &&
          region.page_count() < kMaxRegionPages && region.blob_bytes < kFullBlobBytes;
 }

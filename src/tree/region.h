@@ -3,7 +3,8 @@
 // Each row has a slot. The head page holds every slot's first level of code, and says which slots
 // are live. Rows that were there when the region was written are sealed: their deeper levels lie
 // column by column on code pages. Later rows are the tail, and keep them in their records.
-// Records lie on row pages in slot order. A long key lies in the region's blob.
+// Records lie on row pages in slot order, and such a tail starts a page. A long key lies in the
+// region's blob.
 #pragma once
 
 #include <bit>
@@ -74,7 +75,7 @@ struct RegionInfo {
   PageRef blob;
   uint32_t blob_bytes = 0;
   uint16_t slots = 0;
-  uint16_t sealed_slots = 0;  // whole groups; those beyond sealed_rows are empty
+  uint16_t sealed_slots = 0;  // on code pages, in whole groups; those beyond sealed_rows are empty
   uint16_t sealed_rows = 0;
   uint16_t misfits = 0;  // in the tail
   uint8_t code_pages = 0;
@@ -84,10 +85,10 @@ struct RegionInfo {
   SlotSet live;
   std::array<BlockId, kMaxRegionPages> pages{};         // code pages, then row pages
   std::array<uint16_t, kMaxRegionPages> first_slots{};  // of each row page
-  uint32_t padding = 0;
+  uint32_t last_record_bytes = 0;                       // a guide to where the tail's records lie
 
   size_t page_count() const { return code_pages + row_pages; }
-  size_t tail_rows() const { return slots - sealed_slots; }
+  size_t tail_rows() const { return slots - std::max(sealed_slots, sealed_rows); }
   PageRef page(size_t at) const { return {pages[at], header.stamp}; }
   PageRef row_page(size_t at) const { return page(code_pages + at); }
   size_t end_slot(size_t row_page) const {
@@ -164,7 +165,8 @@ class RegionLayout {
   size_t deep_bytes() const { return code_bytes_ - first_bytes(); }
   size_t code_bytes() const { return code_bytes_; }
   size_t tag_bytes() const { return tag_bytes_; }
-  size_t max_slots() const { return max_slots_; }
+  // A new region leaves a group free.
+  size_t max_rows() const { return max_slots_ - kGroupRows; }
   size_t head_bytes(size_t slots) const {
     return sizeof(RegionInfo) + groups_for(slots) * kGroupRows * first_bytes();
   }
@@ -176,8 +178,9 @@ class RegionLayout {
   // Throws unless the counts are safe to go by.
   void check(const RegionInfo& region) const {
     expect(region.slots <= max_slots_ && region.sealed_slots <= region.slots &&
-               region.sealed_slots % kGroupRows == 0 && region.row_pages >= 1 &&
-               region.page_count() <= kMaxRegionPages && region.first_slots[0] == 0,
+               region.sealed_rows <= region.slots && region.sealed_slots % kGroupRows == 0 &&
+               region.row_pages >= 1 && region.page_count() <= kMaxRegionPages &&
+               region.first_slots[0] == 0,
            "A region's counts are out of range.");
   }
 

@@ -7,6 +7,8 @@ namespace {
 
 // A call to the region's centre has to be able to save more than one.
 constexpr size_t kCandidatesWorthACentre = 3;
+// The start of a tail record, with the next levels of its code.
+constexpr size_t kRecordPrefetchBytes = 128;
 
 }  // namespace
 
@@ -47,16 +49,21 @@ void RegionSearch::prefetch_next_pages() {
     CodeCursor{}.pass(level, region_.sealed_slots / kGroupRows,
                       [&](CodeRun run) { prefetch_live_groups(level, run); });
   }
-  // Where a record lies is not known yet, but its page's header and its mark will be read first.
+  // Where a record lies is known only from its mark, but those of a tail are much of a size.
   for (size_t at = 0; at < region_.row_pages; ++at) {
     const size_t first = region_.first_slots[at];
     const size_t end = region_.end_slot(at);
-    const size_t slot =
+    size_t slot =
         alive_.next(has_deep_levels ? std::max<size_t>(first, region_.sealed_slots) : first, end);
     if (slot >= end) continue;
     const BlockId block = region_.row_page(at).block;
     store_.prefetch(block, 0, 1);
     store_.prefetch(block, offsetof(RowPage, data) + RowPage::mark_offset(slot - first), 1);
+    for (; has_deep_levels && slot < end; slot = alive_.next(slot + 1, end)) {
+      const size_t guess = offsetof(RowPage, data) + (slot - first) * region_.last_record_bytes;
+      if (guess + kRecordPrefetchBytes <= kPageBytes)
+        store_.prefetch(block, guess, kRecordPrefetchBytes);
+    }
   }
 }
 

@@ -44,13 +44,10 @@ Vector<CodePage> make_code_pages(const RegionLayout& layout, std::span<const Row
 
 Vector<RowPage> make_row_pages(const RegionLayout& layout, RegionInfo& region,
                                std::span<const Row> rows, Host& host) {
-  static constexpr std::array<uint8_t, kMaxFilterColumns * sizeof(Tag)> kNoTags{};
-  Row filler;
-  filler.tags = kNoTags.data();
   Vector<RowPage> pages(1, host);
   size_t record = 0;
-  for (size_t slot = 0; slot < region.slots; ++slot) {
-    const Row& row = slot < rows.size() ? rows[slot] : filler;
+  for (size_t slot = 0; slot < rows.size(); ++slot) {
+    const Row& row = rows[slot];
     if (!pages.back().has_room(record, layout.record_bytes(region, slot, row))) {
       region.first_slots[pages.size()] = slot;
       pages.emplace_back();
@@ -67,7 +64,8 @@ PageRef create_region(const Index& index, Writer& writer, const RegionLayout& la
                       std::span<Row> rows, bool has_centre, const RegionInfo* heir_of) {
   RegionHead head;
   head.sealed_rows = rows.size();
-  head.slots = head.sealed_slots = groups_for(rows.size()) * kGroupRows;
+  head.sealed_slots = layout.deep_bytes() > 0 ? groups_for(rows.size()) * kGroupRows : 0;
+  head.slots = std::max(head.sealed_slots, head.sealed_rows);
   head.has_centre = has_centre ? 1 : 0;
   for (size_t slot = 0; slot < rows.size(); ++slot) head.live.add(slot);
   if (heir_of != nullptr) {
@@ -104,7 +102,8 @@ void append_to_region(const Index& index, Writer& writer, const RegionLayout& la
   expect(head.first_slots[last] <= slot, "A region's row pages are out of order.");
   const size_t record = slot - head.first_slots[last];
   auto page = read_page<RowPage>(index.store, head.row_page(last));
-  if (page.has_room(record, layout.record_bytes(head, slot, row))) {
+  head.last_record_bytes = layout.record_bytes(head, slot, row);
+  if (slot != head.sealed_slots && page.has_room(record, head.last_record_bytes)) {
     layout.put_record(head, slot, row, page, record);
     writer.update(head.row_page(last).block, page);
   } else {

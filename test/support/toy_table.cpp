@@ -93,8 +93,8 @@ const Sketch* ToyTable::Cache::find(Key key) {
   return found != sketches.end() ? found->second.get() : nullptr;
 }
 
-const Sketch& ToyTable::Cache::add(Key key, const SketchFamily& family, Bytes model) {
-  Owned<Sketch> sketch = family.open({model.begin(), model.end(), host}, host);
+const Sketch& ToyTable::Cache::add(Key key, const SketchFamily& family, PageStore& store) {
+  Owned<Sketch> sketch = family.open(read_value(store, key.model, host), host);
   return *sketches.emplace(key.model, std::move(sketch)).first->second;
 }
 

@@ -80,7 +80,7 @@ class ToyTable {
  private:
   struct Cache final : SketchCache {
     const Sketch* find(Key key) override;
-    const Sketch& add(Key key, const SketchFamily& family, Bytes model) override;
+    const Sketch& add(Key key, const SketchFamily& family, PageStore& store) override;
 
     TestHost host;
     std::map<PageRef, Owned<Sketch>> sketches;

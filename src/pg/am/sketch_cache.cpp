@@ -1,5 +1,8 @@
 #include "pg/am/sketch_cache.h"
 
+#include "storage/blob.h"
+
+// The core's headers come first.
 #include "pg/bridge/memory.h"
 
 extern "C" {
@@ -31,12 +34,12 @@ class ConnectionSketches final : public SketchCache {
     return nullptr;
   }
 
-  const Sketch& add(Key key, const SketchFamily& family, Bytes model) override {
+  const Sketch& add(Key key, const SketchFamily& family, PageStore& store) override {
     // It becomes the connection's only once nothing can fail.
     ContextHost host(make_context("metricdb model"));
     Cached& cached = *make_owned<Cached>(host, host.context()).release();
     cached.key = key;
-    cached.sketch = family.open({model.begin(), model.end(), cached.host}, cached.host);
+    cached.sketch = family.open(read_value(store, key.model, cached.host), cached.host);
     if (!is_registered_) {
       call_server([&] { RegisterXactCallback(at_transaction_event, this); });
       is_registered_ = true;

@@ -83,7 +83,7 @@ TEST_F(Upkeep, VacuumFindsDeadRowsThatInsertsMove) {
 }
 
 TEST_F(Upkeep, InsertsIntoAFullRegionWhoseRowsVacuumHasJustRemoved) {
-  for (size_t row = 0; row < kMaxSlots - kGroupRows + 1; ++row) table.insert({});
+  for (size_t row = 0; row < kMaxSlots; ++row) table.insert({});
   table.erase(1, random);
   // The first pause comes between the removal and the compaction.
   bool is_inserted = false;
