@@ -94,7 +94,7 @@ def test_index_that_drifted_works_about_as_little_as_a_fresh_one(db, rng, effort
 
 def test_updating_another_column_of_wide_rows(db, rng, effort):
     table = vector_table(db, rng, 1536, indexed=False)
-    rows = effort(500, 20_000)
+    rows = effort(3000, 20_000)  # several regions, since a split briefly doubles one
     insert_many(table, rows)
     db.execute(table.index_definition())
     size = table.index_bytes()

@@ -1,0 +1,111 @@
+"""Index files that an earlier build wrote still open, pass their checks and give right answers.
+
+If this fails, the bytes on disk or their meaning have changed. Undo that, or raise the format
+version and update docs/format.md. Then rewrite the samples, on a PostgreSQL that has pgvector:
+
+    METRICDB_REWRITE_SAMPLES=1 make server-tests TESTS=format
+"""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import psycopg
+import pytest
+from classes import CASE, CASES, available_cases
+from cluster import PAGE
+from table import Table
+
+SAMPLES = Path(__file__).with_name("format_samples.zip")
+VERSION = 1
+VERSION_OFFSET = 36
+
+# Its axes alone would outweigh all the other samples.
+TOO_LARGE = {"l2_wide"}
+# Enough to train on; and for two cases, enough for several regions.
+ROWS = {case.name: 600 for case in CASES} | {"words": 4000, "l2_filtered": 4000}
+LATE_ROWS = 20
+
+
+def insert(table, values, first, last):
+    """Rows repeat a few values, so that the samples compress well."""
+    table.db.execute(
+        f"""INSERT INTO {table.name} (tenant, v)
+            SELECT n %% 3, (%s::text[])[1 + n %% {len(values)}]::{table.case.type}
+            FROM generate_series({first}, {last}) n""",
+        [values],
+    )
+
+
+def load(db, case, values, rng):
+    """The same values always give the same row addresses."""
+    table = Table.create(db, case, rng, indexed=False)
+    insert(table, values, 1, ROWS[case.name] - LATE_ROWS)
+    db.execute(table.index_definition())
+    insert(table, values, ROWS[case.name] - LATE_ROWS + 1, ROWS[case.name])
+    return table
+
+
+@pytest.fixture(autouse=True)
+def rewrite_samples(new_cluster, rng):
+    if not os.environ.pop("METRICDB_REWRITE_SAMPLES", None):
+        return
+    cluster = new_cluster()
+    with cluster.connect() as db:
+        assert available_cases(db) == CASES, "this PostgreSQL has no pgvector"
+        with zipfile.ZipFile(SAMPLES, "w", zipfile.ZIP_LZMA) as samples:
+            for case in (case for case in CASES if case.name not in TOO_LARGE):
+                values = [case.source.draw(rng, 0) for _ in range(40)]
+                values += [*case.source.extremes, None]
+                table = load(db, case, values, rng)
+                db.execute("CHECKPOINT")
+                pages = bytearray(table.index_file().read_bytes())
+                for start in range(0, len(pages), PAGE):
+                    pages[start : start + 10] = bytes(10)  # this cluster's WAL position, checksum
+                for suffix, content in ((".json", json.dumps(values)), (".index", pages)):
+                    samples.writestr(zipfile.ZipInfo(case.name + suffix), content, zipfile.ZIP_LZMA)
+
+
+def test_stored_indexes_still_work(new_cluster, rng):
+    cluster = new_cluster(ignore_checksum_failure="on")
+    tables, files = [], {}
+    with cluster.connect() as db, zipfile.ZipFile(SAMPLES) as samples:
+        for case in (case for case in available_cases(db) if case.name not in TOO_LARGE):
+            table = load(db, case, json.loads(samples.read(f"{case.name}.json")), rng)
+            files[table.index_file()] = samples.read(f"{case.name}.index")
+            tables.append(table)
+    cluster.stop()
+    for file, content in files.items():
+        file.write_bytes(content)
+    cluster.start()
+
+    with cluster.connect() as db:
+        for table in (table.through(db) for table in tables):
+            version = db.value("SELECT format_version FROM metric_index_info(%s)", table.index)
+            assert version == VERSION
+            # A file may move to a machine with other instructions.
+            for avx512 in ("off", "on"):
+                db.execute(f"SET metricdb.avx512 = {avx512}")
+                table.verify(2)
+            table.change()
+            table.vacuum()
+            table.verify(1)
+
+
+def test_unknown_version_is_refused(new_cluster, rng):
+    cluster = new_cluster(ignore_checksum_failure="on")
+    with cluster.connect() as db:
+        table = Table.create(db, CASE["words"], rng, rows=10)
+        file = table.index_file()
+    cluster.stop()
+    pages = bytearray(file.read_bytes())
+    assert pages[VERSION_OFFSET] == VERSION
+    pages[VERSION_OFFSET] = VERSION + 1
+    file.write_bytes(pages)
+    cluster.start()
+
+    with cluster.connect() as db:
+        with pytest.raises(psycopg.errors.IndexCorrupted, match=f"version {VERSION + 1}") as raised:
+            table.through(db).compare_random(1)
+        assert "REINDEX" in raised.value.diag.message_hint
