@@ -16,31 +16,60 @@ using Words = hn::CappedTag<uint64_t, kMaxWavefrontWords>;
 
 int words_kernel() { return static_cast<int>(hn::Lanes(Words())); }
 
+using WordLanes = hn::Vec<Words>;
+
+HWY_INLINE WordLanes load_field(const BitColumn* columns, uint64_t BitColumn::*field) {
+  std::array<uint64_t, kMaxWavefrontWords> words{};
+  for (size_t i = 0; i < hn::Lanes(Words()); ++i) words[i] = columns[i].*field;
+  return hn::LoadU(Words(), words.data());
+}
+
+HWY_INLINE void store_field(WordLanes lanes, BitColumn* columns, uint64_t BitColumn::*field) {
+  std::array<uint64_t, kMaxWavefrontWords> words{};
+  hn::StoreU(lanes, Words(), words.data());
+  for (size_t i = 0; i < hn::Lanes(Words()); ++i) columns[i].*field = words[i];
+}
+
+template <StepBit kBit>
+HWY_INLINE WordLanes from_above(WordLanes step) {
+  return hn::And(hn::ShiftRight<kBit>(step), hn::Set(Words(), 1));
+}
+
+template <StepBit kBit>
+HWY_INLINE WordLanes shifted(WordLanes rows, WordLanes step) {
+  return hn::Or(hn::Add(rows, rows), from_above<kBit>(step));
+}
+
+template <StepBit kBit>
+HWY_INLINE WordLanes to_below(WordLanes rows) {
+  return hn::ShiftLeft<kBit>(hn::ShiftRight<63>(rows));
+}
+
 // A word needs the step that leaves the word above it, so each lane runs one column behind the
 // lane before. The arithmetic is BitColumn::advance().
-template <class Symbol>
+template <Edits kEdits, class Symbol>
 void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Symbol> text,
                   uint8_t* steps) {
   const Words d;
   const size_t words = hn::Lanes(d);
-  std::array<uint64_t, kMaxWavefrontWords> ups{};
-  std::array<uint64_t, kMaxWavefrontWords> downs{};
   std::array<int64_t, kMaxWavefrontWords> lanes_before{};
-  for (size_t i = 0; i < words; ++i) {
-    ups[i] = columns[i].up;
-    downs[i] = columns[i].down;
+  for (size_t i = 0; i < words; ++i)
     lanes_before[i] = static_cast<int64_t>((i + words - 1) % words);
-  }
   const auto rotation = hn::SetTableIndices(d, lanes_before.data());
   const auto lane = hn::Iota(d, 0);
   const auto top = hn::FirstN(d, 1);
-  auto up = hn::LoadU(d, ups.data());
-  auto down = hn::LoadU(d, downs.data());
+  auto up = load_field(columns, &BitColumn::up);
+  auto down = load_field(columns, &BitColumn::down);
+  auto matched = load_field(columns, &BitColumn::matched);
+  auto not_level = load_field(columns, &BitColumn::not_level);
+  auto swaps_along = load_field(columns, &BitColumn::swaps_along);
+  // The step is in three parts, since the next column waits for the first two.
   auto rise = hn::Zero(d);
   auto fall = hn::Zero(d);
+  auto swap_step = hn::Zero(d);
   // Lane n is delayed by n columns in stages of 1, 2 and 4, which is far quicker than a gather.
   // a, b and c are the inputs of the stages, numbered by their age.
-  const auto delay = [&](uint64_t columns, hn::Vec<Words> now, hn::Vec<Words> then) HWY_ATTR {
+  const auto delay = [&](uint64_t columns, WordLanes now, WordLanes then) HWY_ATTR {
     return hn::IfThenElse(hn::TestBit(lane, hn::Set(d, columns)), then, now);
   };
   const auto none = hn::Zero(d);
@@ -56,7 +85,7 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
     const auto a0 = hn::LoadU(d, masks + text[entering] * words);
     const auto b0 = delay(1, a0, a1);
     const auto c0 = delay(2, b0, b2);
-    const auto delayed = delay(4, c0, c4);
+    const auto matches = delay(4, c0, c4);
     a1 = a0;
     b2 = b1;
     b1 = b0;
@@ -64,45 +93,72 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
     c3 = c2;
     c2 = c1;
     c1 = c0;
-    rise = hn::IfThenElse(top, hn::Set(d, steps[entering] & 1), rise);
-    fall = hn::IfThenElse(top, hn::Set(d, steps[entering] >> 1), fall);
+    rise = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kRiseBit & 1), rise);
+    fall = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kFallBit & 1), fall);
+    // At either end of the text, some lanes have no column.
+    const auto update = [&](WordLanes& field, WordLanes next) HWY_ATTR {
+      if (time + 1 >= words && time < text.size()) {
+        field = next;
+      } else {
+        const size_t finished = time < text.size() ? 0 : time + 1 - text.size();
+        const auto active =
+            hn::AndNot(hn::FirstN(d, finished), hn::FirstN(d, std::min(time + 1, words)));
+        field = hn::IfThenElse(active, next, field);
+      }
+    };
 
-    const auto matches = hn::Or(delayed, fall);
-    const auto level = hn::Or3(hn::Xor(hn::Add(hn::And(matches, up), up), up), matches, down);
+    const auto starts = hn::Or(matches, fall);
+    auto level = hn::Or3(hn::Xor(hn::Add(hn::And(starts, up), up), up), starts, down);
+    const auto step = hn::IfThenElse(top, hn::Set(d, steps[entering]), swap_step);
+    if constexpr (kEdits == Edits::kDamerau) {
+      const auto begun = hn::And(matches, not_level);
+      const auto open = hn::Or(begun, up);
+      const auto sum = hn::Add(hn::Add(open, begun), from_above<kSwapDownBit>(step));
+      const auto swaps_down = hn::Xor(sum, hn::Xor(open, begun));
+      level = hn::Or3(level, hn::And(swaps_down, matched),
+                      hn::And(swaps_along, shifted<kMatchBit>(matches, step)));
+      swap_step = hn::TableLookupLanes(
+          hn::Or3(to_below<kSwapDownBit>(hn::OrAnd(begun, swaps_down, up)),
+                  to_below<kNotLevelBit>(hn::Not(level)), to_below<kMatchBit>(matches)),
+          rotation);
+    }
     const auto rises = hn::Or(down, hn::Not(hn::Or(level, up)));
     const auto falls = hn::And(up, level);
     const auto rises_above = hn::Or(hn::Add(rises, rises), rise);
-    const auto next_up = hn::Or3(hn::Add(falls, falls), fall, hn::Not(hn::Or(level, rises_above)));
-    const auto next_down = hn::And(level, rises_above);
+    update(up, hn::Or3(hn::Add(falls, falls), fall, hn::Not(hn::Or(level, rises_above))));
+    update(down, hn::And(level, rises_above));
+    if constexpr (kEdits == Edits::kDamerau) {
+      update(matched, matches);
+      update(not_level, hn::Not(level));
+      update(swaps_along, hn::OrAnd(hn::And(matches, shifted<kNotLevelBit>(hn::Not(level), step)),
+                                    swaps_along, rises_above));
+    }
     rise = hn::TableLookupLanes(hn::ShiftRight<63>(rises), rotation);
     fall = hn::TableLookupLanes(hn::ShiftRight<63>(falls), rotation);
-
-    if (time + 1 >= words)
-      steps[time + 1 - words] = static_cast<uint8_t>(hn::GetLane(rise) | hn::GetLane(fall) << 1);
-    if (time + 1 >= words && time < text.size()) {
-      up = next_up;
-      down = next_down;
-    } else {
-      const size_t finished = time < text.size() ? 0 : time + 1 - text.size();
-      const auto active =
-          hn::AndNot(hn::FirstN(d, finished), hn::FirstN(d, std::min(time + 1, words)));
-      up = hn::IfThenElse(active, next_up, up);
-      down = hn::IfThenElse(active, next_down, down);
+    if (time + 1 >= words) {
+      steps[time + 1 - words] =
+          static_cast<uint8_t>(hn::GetLane(hn::Or3(rise, hn::Add(fall, fall), swap_step)));
     }
   }
-  hn::StoreU(up, d, ups.data());
-  hn::StoreU(down, d, downs.data());
-  for (size_t i = 0; i < words; ++i) columns[i] = {ups[i], downs[i]};
+  store_field(up, columns, &BitColumn::up);
+  store_field(down, columns, &BitColumn::down);
+  store_field(matched, columns, &BitColumn::matched);
+  store_field(not_level, columns, &BitColumn::not_level);
+  store_field(swaps_along, columns, &BitColumn::swaps_along);
 }
 
-void sweep_narrow(BitColumn* columns, const uint64_t* masks, std::span<const uint8_t> text,
-                  uint8_t* steps) {
-  sweep_kernel(columns, masks, text, steps);
+void sweep_narrow(Edits edits, BitColumn* columns, const uint64_t* masks,
+                  std::span<const uint8_t> text, uint8_t* steps) {
+  const auto sweep = edits == Edits::kDamerau ? &sweep_kernel<Edits::kDamerau, uint8_t>
+                                              : &sweep_kernel<Edits::kLevenshtein, uint8_t>;
+  sweep(columns, masks, text, steps);
 }
 
-void sweep_wide(BitColumn* columns, const uint64_t* masks, std::span<const uint32_t> text,
-                uint8_t* steps) {
-  sweep_kernel(columns, masks, text, steps);
+void sweep_wide(Edits edits, BitColumn* columns, const uint64_t* masks,
+                std::span<const uint32_t> text, uint8_t* steps) {
+  const auto sweep = edits == Edits::kDamerau ? &sweep_kernel<Edits::kDamerau, uint32_t>
+                                              : &sweep_kernel<Edits::kLevenshtein, uint32_t>;
+  sweep(columns, masks, text, steps);
 }
 
 }  // namespace metricdb::HWY_NAMESPACE
@@ -117,14 +173,14 @@ HWY_EXPORT(sweep_wide);
 
 int wavefront_words() { return HWY_DYNAMIC_DISPATCH(words_kernel)(); }
 
-void sweep_wavefront(BitColumn* columns, const uint64_t* masks, std::span<const uint8_t> text,
-                     uint8_t* steps) {
-  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_narrow)(columns, masks, text, steps);
+void sweep_wavefront(Edits edits, BitColumn* columns, const uint64_t* masks,
+                     std::span<const uint8_t> text, uint8_t* steps) {
+  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_narrow)(edits, columns, masks, text, steps);
 }
 
-void sweep_wavefront(BitColumn* columns, const uint64_t* masks, std::span<const uint32_t> text,
-                     uint8_t* steps) {
-  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_wide)(columns, masks, text, steps);
+void sweep_wavefront(Edits edits, BitColumn* columns, const uint64_t* masks,
+                     std::span<const uint32_t> text, uint8_t* steps) {
+  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_wide)(edits, columns, masks, text, steps);
 }
 
 }  // namespace metricdb

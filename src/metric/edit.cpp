@@ -50,11 +50,11 @@ class Alphabet {
   uint32_t size_ = kAbsent + 1;
 };
 
+template <Edits kEdits>
 class EditProbe final : public Probe {
  public:
-  EditProbe(Edits edits, const Charset& charset, Bytes query, Host& host)
-      : edits_(edits),
-        charset_(charset),
+  EditProbe(const Charset& charset, Bytes query, Host& host)
+      : charset_(charset),
         query_(query),
         narrow_(charset.is_narrow(query)),
         host_(host),
@@ -62,8 +62,7 @@ class EditProbe final : public Probe {
         query_symbols_(host),
         key_symbols_(host),
         masks_(host),
-        steps_(host),
-        cells_(host) {
+        steps_(host) {
     if (!narrow_) alphabet_.reserve(query);
     to_symbols(query, query_symbols_, [&](uint32_t character) { return alphabet_.add(character); });
     masks_.resize(alphabet_.size());
@@ -93,39 +92,31 @@ class EditProbe final : public Probe {
     const int gap = longer - static_cast<int>(std::min(query.size(), key.size()));
     if (gap > limit || gap == longer) return gap;
     const int budget = limit < longer ? static_cast<int>(limit) : longer;
-    if (edits_ == Edits::kLevenshtein) return levenshtein(query, key, gap, budget);
-
-    // An edit or a swap takes at most one symbol out of a common subsequence.
-    const int least =
-        query.size() <= kWordRows ? longer - common_subsequence_in_word(masks_.data(), key) : gap;
-    if (least > budget) return least;
-    // A swap saves one of two plain edits, so Levenshtein's distance is at most twice Damerau's.
-    const int plain = levenshtein(query, key, gap, std::min(2 * budget, longer));
-    if (plain > 2 * budget) return budget + 1;
-    if (plain <= 1 || plain == least) return plain;
-    return damerau_in_band(query, key, std::min(budget, plain - 1), cells_, host_);
-  }
-
-  // May return the true distance even if that is above the budget.
-  template <class Symbol>
-  int levenshtein(std::span<const Symbol> query, std::span<const Symbol> key, int gap, int budget) {
-    const auto rows = static_cast<int>(query.size());
-    if (rows <= kWordRows) return levenshtein_in_word(masks_.data(), rows, key);
+    if (query.size() <= kWordRows) {
+      if (kEdits == Edits::kDamerau && budget < longer) {
+        // An edit or a swap takes at most one symbol out of a common subsequence.
+        const int least = longer - common_subsequence_in_word(masks_.data(), key);
+        if (least > budget) return least;
+      }
+      return distance_in_word<kEdits>(masks_.data(), static_cast<int>(query.size()), key);
+    }
+    if (kEdits == Edits::kDamerau) return in_widening_bands(query, key, gap, budget);
 
     // Cheap attempts come first, since near keys matter most. A failed one gives up early.
-    const int attempt = std::min({budget, 8 + rows / 32, kMaxDiagonalBudget});
+    const int attempt =
+        std::min({budget, 8 + static_cast<int>(query.size()) / 32, kMaxDiagonalBudget});
     if (attempt >= gap && (expect_near_ || attempt == budget)) {
       const int found = levenshtein_by_diagonals(query, key, attempt);
       if (found <= attempt || attempt == budget) return found;
     }
-    const int found = levenshtein_in_widening_bands(query, key, gap, budget);
+    const int found = in_widening_bands(query, key, gap, budget);
     expect_near_ = found <= attempt;
     return found;
   }
 
   template <class Symbol>
-  int levenshtein_in_widening_bands(std::span<const Symbol> query, std::span<const Symbol> key,
-                                    int gap, int budget) {
+  int in_widening_bands(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
+                        int budget) {
     const auto rows = static_cast<int>(query.size());
     const int words = wavefront_words();
     masks_.resize(alphabet_.size() * words);
@@ -141,12 +132,11 @@ class EditProbe final : public Probe {
       if (3 * least_time(attempt) >= least_time(budget)) attempt = budget;
       const int chosen = time(1, attempt) == least_time(attempt) ? 1 : words;
       const int found =
-          levenshtein_by_stripes(query, key, attempt, chosen, masks_.data(), steps_, host_);
+          distance_by_stripes<kEdits>(query, key, attempt, chosen, masks_.data(), steps_, host_);
       if (found <= attempt || attempt == budget) return found;
     }
   }
 
-  Edits edits_;
   Charset charset_;
   Bytes query_;
   bool narrow_;
@@ -157,13 +147,14 @@ class EditProbe final : public Probe {
   Vector<uint32_t> key_symbols_;
   Vector<uint64_t> masks_;  // the rows of each symbol if the query fits a word, otherwise zeros
   ByteVector steps_;
-  Vector<int> cells_;
 };
 
 }  // namespace
 
 Owned<Probe> EditMetric::probe(Bytes query, Host& host) const {
-  return make_owned<EditProbe>(host, edits_, charset_, query, host);
+  if (edits_ == Edits::kDamerau)
+    return make_owned<EditProbe<Edits::kDamerau>>(host, charset_, query, host);
+  return make_owned<EditProbe<Edits::kLevenshtein>>(host, charset_, query, host);
 }
 
 }  // namespace metricdb

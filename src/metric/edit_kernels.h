@@ -17,25 +17,22 @@
 
 namespace metricdb {
 
-// The diagonals (column minus row) that a script of at most `budget` edits can visit.
+// The diagonals (column minus row) that a script of at most `budget` edits can visit, and one
+// more on each side, where a swap finds its matches.
 struct Band {
   Band(int rows, int columns, int budget)
-      : goal(columns - rows), low(-(budget - goal) / 2), high((budget + goal) / 2) {}
+      : goal(columns - rows), low(-(budget - goal) / 2 - 1), high((budget + goal) / 2 + 1) {}
 
   int goal;
   int low;
   int high;
 };
 
-// Levenshtein from a pattern of 1 to 64 rows. masks[s] has a bit for each row that holds symbol s.
-template <class Symbol>
-int levenshtein_in_word(const uint64_t* masks, int rows, std::span<const Symbol> text) {
+// The distance from a pattern of 1 to 64 rows. masks[s] has a bit for each row that holds symbol s.
+template <Edits kEdits, class Symbol>
+int distance_in_word(const uint64_t* masks, int rows, std::span<const Symbol> text) {
   BitColumn column;
-  for (const Symbol symbol : text) {
-    uint64_t rise = 1;
-    uint64_t fall = 0;
-    column.advance(masks[symbol], rise, fall);
-  }
+  for (const Symbol symbol : text) column.advance<kEdits>(masks[symbol], kRisingStep);
   return static_cast<int>(text.size()) + column.gain(rows);
 }
 
@@ -95,19 +92,19 @@ int levenshtein_by_diagonals(std::span<const Symbol> a, std::span<const Symbol> 
   return budget + 1;
 }
 
-// Levenshtein over the band, in stripes of `words` words of rows, so that memory is linear in the
+// The distance over the band, in stripes of `words` words of rows, so that memory is linear in the
 // input. `words` is 1 or wavefront_words(). `masks` has that many zeros for each symbol, and is
 // left so. `steps` is scratch.
 //
 // Cells beside the band are taken to be one more than their neighbours, which is never too little.
 // Values never fall along a diagonal, so one above the budget on the goal's diagonal is final.
-template <class Symbol>
-int levenshtein_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, int budget,
-                           int words, uint64_t* masks, ByteVector& steps, Host& host) {
+template <Edits kEdits, class Symbol>
+int distance_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, int budget, int words,
+                        uint64_t* masks, ByteVector& steps, Host& host) {
   const auto rows = static_cast<int>(a.size());
   const auto columns = static_cast<int>(b.size());
   const Band band(rows, columns, budget);
-  steps.assign(b.size(), 1);
+  steps.assign(b.size(), kRisingStep);
   int on_goal = std::abs(band.goal);
   for (int top = 0; top < rows && on_goal <= budget; top += words * kWordRows) {
     host.check_cancel();
@@ -120,16 +117,16 @@ int levenshtein_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b,
     const auto sweep = [&](int from, int to) {
       const std::span<const Symbol> text = b.subspan(from, to - from);
       if (words == 1) {
-        stack[0].sweep(masks, text, steps.data() + from);
+        stack[0].template sweep<kEdits>(masks, text, steps.data() + from);
       } else {
-        sweep_wavefront(stack.data(), masks, text, steps.data() + from);
+        sweep_wavefront(kEdits, stack.data(), masks, text, steps.data() + from);
       }
     };
     // The goal's diagonal enters the stripe at one column and leaves at another.
     const int enters = std::max(0, top + band.goal);
     const int leaves = std::max(0, top + height + band.goal);
     if (enters == 0) on_goal = top;
-    for (int j = enters; j < leaves; ++j) on_goal += (steps[j] & 1) - (steps[j] >> 1);
+    for (int j = enters; j < leaves; ++j) on_goal += slope_of(steps[j]);
     sweep(std::max(0, top + band.low), leaves);
     for (int i = 0; i < height; i += kWordRows)
       on_goal += stack[i / kWordRows].gain(std::min(kWordRows, height - i));
@@ -137,51 +134,6 @@ int levenshtein_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b,
     for (int i = 0; i < height; ++i) mask_at(i) = 0;
   }
   return std::min(on_goal, budget + 1);
-}
-
-// Unrestricted Damerau-Levenshtein over the band, in linear memory. `cells` is scratch.
-//
-// Lowrance and Wagner let edits come between two swapped symbols. With unit costs that pays only
-// if the two are adjacent in one string, which leaves two cases: `from_above` and `from_left`.
-template <class Symbol>
-int damerau_in_band(std::span<const Symbol> a, std::span<const Symbol> b, int budget,
-                    Vector<int>& cells, Host& host) {
-  constexpr int kFar = 1 << 29;
-  const auto rows = static_cast<int>(a.size());
-  const auto columns = static_cast<int>(b.size());
-  const Band band(rows, columns, budget);
-  const size_t stride = b.size() + 3;  // columns -1 to columns + 1
-  cells.assign(4 * stride, kFar);
-  int* current = cells.data() + 1;
-  int* above = current + stride;
-  int* two_above = above + stride;
-  int* from_above = two_above + stride;
-  for (int j = 0; j <= columns; ++j) above[j] = j;
-  for (int i = 1; i <= rows; ++i) {
-    if (i % 16 == 0) host.check_cancel();
-    // A swap starts at a match one diagonal outside the band.
-    const int first = std::max(1, i + band.low - 1);
-    const int last = std::min(columns, i + band.high + 1);
-    current[first - 1] = first == 1 ? i : kFar;
-    current[last + 1] = kFar;
-    int from_left = kFar;
-    for (int j = first; j <= last; ++j) {
-      if (a[i - 1] == b[j - 1]) {
-        current[j] = above[j - 1];
-        from_above[j] = above[j - 2] - i;
-        from_left = two_above[j - 1] - j;
-        continue;
-      }
-      int best = std::min({above[j - 1], above[j], current[j - 1]}) + 1;
-      if (j > 1 && a[i - 1] == b[j - 2]) best = std::min(best, from_above[j] + i);
-      if (i > 1 && a[i - 2] == b[j - 1]) best = std::min(best, from_left + j);
-      current[j] = best;
-    }
-    if (i + band.goal > 0 && current[i + band.goal] > budget) return budget + 1;
-    std::swap(two_above, above);
-    std::swap(above, current);
-  }
-  return above[columns];
 }
 
 }  // namespace metricdb

@@ -108,6 +108,31 @@ TEST(Edit, AShiftedTextMatchesTheTextbook) {
   }
 }
 
+// Each kind of swap, at each place around the boundary between two words and between two stripes.
+TEST(Edit, ASwapMayCrossWords) {
+  Random random(3);
+  const Key around = key_of(random_text(random, kAlphabets[2], 1100));
+  const auto with = [&](ptrdiff_t at, std::string_view middle, uint8_t padding, size_t padded) {
+    Key key = around;
+    key.insert(key.begin() + at, middle.begin(), middle.end());
+    key.insert(key.end(), padded, padding);
+    return key;
+  };
+  for_each_target([&] {
+    for (const ptrdiff_t at : {60, 61, 62, 63, 64, 508, 509, 510, 511, 512}) {
+      // Unlike tails make the band wide enough for a wavefront.
+      for (const size_t tail : {0, 200}) {
+        for (const std::string_view swapped : {"YX", "Y--X"}) {
+          const Key a = with(at, "XY", '<', tail);
+          const Key b = with(at, swapped, '>', tail);
+          ASSERT_EQ(distance(Edits::kDamerau, {}, a, b), swapped.size() - 1 + tail) << at;
+          ASSERT_EQ(distance(Edits::kDamerau, {}, b, a), swapped.size() - 1 + tail) << at;
+        }
+      }
+    }
+  });
+}
+
 TEST(Edit, DamerauMayEditASwappedPair) {
   EXPECT_EQ(distance(Edits::kDamerau, {}, key_of("ca"), key_of("abc")), 2);
   EXPECT_EQ(distance(Edits::kLevenshtein, {}, key_of("ca"), key_of("abc")), 3);
