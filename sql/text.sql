@@ -12,6 +12,7 @@ SELECT t, metric_fold(t) FROM unnest(ARRAY['Crème BRÛLÉE', 'Łódź', 'Straß
   'ΟΔΌΣ', 'O’Brien', '', NULL]) AS t;
 SELECT metric_fold(U&'e\0301') = metric_fold(U&'\00C9') AS forms,
        metric_fold(U&'\FEFFa\00ADb\200B') = 'ab' AS invisibles,
+       metric_fold(U&'\201Ca\2011b\2013c\02BCd\201D') = '"a-b-c''d"' AS punctuation,
        metric_fold(U&'\304B\3099') = U&'\304C' AS voicing_stays,
        metric_fold(U&'\0915\093F') = U&'\0915\093F' AS vowel_stays,
        metric_fold(U&'\1112\1161\11AB') = U&'\D55C' AS hangul_composes;

@@ -28,22 +28,23 @@ bool is_accent(utf8proc_int32_t point) {
              kBlocks, [&](auto block) { return block.first <= point && point <= block.second; });
 }
 
-// What people type for letters and apostrophes that Unicode does not decompose.
+// What people type for letters, quotes and dashes that Unicode does not decompose.
 std::string_view plain_spelling(utf8proc_int32_t point) {
-  constexpr std::array<std::pair<char32_t, std::string_view>, 12> kSpellings = {{{U'æ', "ae"},
-                                                                                 {U'ð', "d"},
-                                                                                 {U'ø', "o"},
-                                                                                 {U'þ', "th"},
-                                                                                 {U'đ', "d"},
-                                                                                 {U'ħ', "h"},
-                                                                                 {U'ı', "i"},
-                                                                                 {U'ł', "l"},
-                                                                                 {U'œ', "oe"},
-                                                                                 {U'ŧ', "t"},
-                                                                                 {U'‘', "'"},
-                                                                                 {U'’', "'"}}};
-  for (const auto& [letter, spelling] : kSpellings) {
-    if (std::cmp_equal(point, uint32_t{letter})) return spelling;
+  constexpr std::array<std::pair<std::u32string_view, std::string_view>, 12> kSpellings = {
+      {{U"æ", "ae"},
+       {U"ðđ", "d"},
+       {U"ø", "o"},
+       {U"þ", "th"},
+       {U"ħ", "h"},
+       {U"ı", "i"},
+       {U"ł", "l"},
+       {U"œ", "oe"},
+       {U"ŧ", "t"},
+       {U"‘’ʻʼ", "'"},
+       {U"“”„", "\""},
+       {U"‐‒–—−", "-"}}};
+  for (const auto& [letters, spelling] : kSpellings) {
+    if (letters.find(static_cast<char32_t>(point)) != std::u32string_view::npos) return spelling;
   }
   return {};
 }
