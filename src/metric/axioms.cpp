@@ -10,6 +10,11 @@ namespace {
 
 using Axiom = AxiomViolation::Axiom;
 
+[[noreturn]] void refuse(const Metric& metric, const AxiomViolation& violation) {
+  metric.explain(violation);
+  throw violation;
+}
+
 // Returns the greatest d(x, x). A small one is rounding, as in a great circle by acos, whose error
 // does not shrink with the data. A large one is the mark of a similarity.
 double check_identity(const DistanceTable& table) {
@@ -19,7 +24,8 @@ double check_identity(const DistanceTable& table) {
   double noise = 0;
   for (size_t x = 0; x < table.rows(); ++x) {
     const double own = table.row(x)[x];
-    if (varied && own > table.scale() / 4) throw AxiomViolation(Axiom::kIdentity, {keys[x]}, {own});
+    if (varied && own > table.scale() / 4)
+      refuse(table.metric(), {Axiom::kIdentity, {keys[x]}, {own}});
     noise = std::max(noise, own);
   }
   return noise;
@@ -31,19 +37,20 @@ void check_symmetry(const DistanceTable& table, double error) {
       const double forth = table.row(x)[y];
       const double back = table.row(y)[x];
       if (forth > back + error) {
-        throw AxiomViolation(Axiom::kSymmetry, {table.keys()[x], table.keys()[y]}, {forth, back});
+        refuse(table.metric(),
+               {Axiom::kSymmetry, {table.keys()[x], table.keys()[y]}, {forth, back}});
       }
     }
   }
 }
 
-// Reports the worst triangle, so that a hint can say what relaxation would cover the sample.
+// Reports the worst triangle, which shows what relaxation would cover the sample.
 void check_triangles(const DistanceTable& table, const Triangle& triangle, Host& host) {
   const std::span<const Bytes> keys = table.keys();
   AxiomViolation worst(Axiom::kTriangle, {}, {});
   double worst_ratio = 0;
   const auto check = [&](size_t x, size_t y, size_t z, double xy, double xz, double zy) {
-    if (xy * (1 - Triangle::kRounding) <= triangle.relaxation * (xz + zy) + triangle.slack) return;
+    if (xy <= triangle.upper(xz, zy)) return;
     if (xy / (xz + zy) <= worst_ratio) return;
     worst_ratio = xy / (xz + zy);
     worst.keys = {keys[x], keys[y], keys[z]};
@@ -61,14 +68,14 @@ void check_triangles(const DistanceTable& table, const Triangle& triangle, Host&
       }
     }
   }
-  if (worst_ratio > 0) throw AxiomViolation(worst);
+  if (worst_ratio > 0) refuse(table.metric(), worst);
 }
 
 }  // namespace
 
 DistanceTable::DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric,
                              Host& host)
-    : keys_(keys), cells_(host) {
+    : metric_(metric), keys_(keys), cells_(host) {
   cells_.reserve(rows * keys.size());
   for (const Bytes from : keys.first(rows)) {
     const Owned<Probe> probe = metric.probe(from, host);
@@ -96,6 +103,11 @@ Triangle check_axioms(const DistanceTable& table, double relaxation, double tole
   check_symmetry(table, 2 * error);
   check_triangles(table, triangle, host);
   return triangle;
+}
+
+void check_triangle(std::array<Bytes, 3> keys, const Triangle& triangle, const Metric& metric,
+                    Host& host) {
+  check_triangles(DistanceTable(keys, 2, metric, host), triangle, host);
 }
 
 }  // namespace metricdb

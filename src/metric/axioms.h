@@ -15,6 +15,7 @@ class DistanceTable {
  public:
   DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric, Host& host);
 
+  const Metric& metric() const { return metric_; }
   std::span<const Bytes> keys() const { return keys_; }
   size_t rows() const { return cells_.size() / keys_.size(); }
   std::span<const double> cells() const { return span_of(cells_); }
@@ -25,12 +26,13 @@ class DistanceTable {
   double scale() const { return scale_; }
 
  private:
+  const Metric& metric_;
   std::span<const Bytes> keys_;
   Vector<double> cells_;
   double scale_ = 0;
 };
 
-// Whoever catches this can print the keys, which belong to the sample.
+// Thrown as it is if the metric does not explain it.
 struct AxiomViolation : std::exception {
   enum class Axiom {
     kIdentity,  // distances[0] is d(x, x)
@@ -53,12 +55,15 @@ inline constexpr const char* kTriangleHint =
     "or give metric_define relaxation => 2. If the excess is rounding, give it a greater "
     "tolerance.";
 
-// For a search that measures a row nearer than its bound. In many dimensions the usual mistakes
-// show only between near neighbours, which a sample lacks.
+// For a search that measures a row nearer than its bound.
 [[noreturn]] void throw_bound_broken();
 
-// Returns the inequality that the distance is trusted to obey, or throws an AxiomViolation.
+// Returns the inequality that the distance is trusted to obey, or refuses the metric.
 // `tolerance` is a distance's rounding error, as a share of the table's scale or of the distance.
 Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host);
+
+// Measures one triangle, and refuses the metric if that breaks the inequality.
+void check_triangle(std::array<Bytes, 3> keys, const Triangle& triangle, const Metric& metric,
+                    Host& host);
 
 }  // namespace metricdb

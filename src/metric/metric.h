@@ -8,6 +8,8 @@
 
 namespace metricdb {
 
+struct AxiomViolation;
+
 // One query, prepared for measuring against many keys.
 class Probe {
  public:
@@ -33,6 +35,9 @@ class Metric {
   virtual uint32_t query_shape(Bytes query) const { return shape(query); }
   // What a shape counts, for messages.
   virtual const char* shape_unit() const { return "dimensions"; }
+
+  // Throws an Error that puts the violation into words, if this metric can print its keys.
+  virtual void explain(const AxiomViolation& /*violation*/) const {}
 };
 
 }  // namespace metricdb

@@ -44,6 +44,20 @@ class PivotSketch final : public Sketch {
     return header_.dear != 0 ? &header_.triangle : nullptr;
   }
 
+  std::optional<Bytes> witness(const uint8_t* a, const uint8_t* b) const override {
+    std::optional<Bytes> best;
+    double greatest = 0;
+    for (size_t i = 0; i < pivots_.size(); ++i) {
+      const double x = code_at(a, i);
+      const double y = code_at(b, i);
+      if (const double bound = header_.triangle.lower(x, x, y, y); bound > greatest) {
+        greatest = bound;
+        best = pivots_[i].key;
+      }
+    }
+    return best;
+  }
+
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                 Host& host) const override {
     if (pivots_.empty()) return 0;

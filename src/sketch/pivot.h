@@ -21,13 +21,13 @@ struct PivotPolicy {
   size_t max_key_bytes = size_t{64} << 10;  // longer keys take no part in training
 };
 
-// Throws an AxiomViolation if the sample shows that `metric` lacks the properties.
+// Refuses `metric` if the sample shows that it lacks the properties.
 ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
                         const MetricProperties& properties, const PivotPolicy& policy, Host& host);
 
 Owned<Sketch> open_pivots(Bytes model, Host& host);
 
-class PivotFamily : public SketchFamily {
+class PivotFamily final : public SketchFamily {
  public:
   explicit PivotFamily(MetricProperties properties) : properties_(properties) {}
 

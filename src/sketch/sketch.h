@@ -11,6 +11,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/bytes.h"
@@ -106,6 +107,10 @@ class Sketch {
   // Non-null if distances are dear enough for the tree to keep centres, covering radii, parent
   // distances and hyperplanes.
   virtual const Triangle* triangle() const { return nullptr; }
+  // The key, if any, whose triangle with two coded keys puts them furthest apart.
+  virtual std::optional<Bytes> witness(const uint8_t* /*a*/, const uint8_t* /*b*/) const {
+    return std::nullopt;
+  }
 
   // Writes the keys' codes end to end. Any valid key has a code that bounds it correctly. Returns
   // how many fit the training badly; many such keys lead to a new training.

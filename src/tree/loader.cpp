@@ -1,5 +1,6 @@
 #include "tree/loader.h"
 
+#include "tree/audit.h"
 #include "tree/centre.h"
 #include "tree/position.h"
 #include "tree/region_writer.h"
@@ -75,6 +76,7 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
     if (inheritance.ball != nullptr) {
       entry.ball = *inheritance.ball;
     } else if (makes_balls()) {
+      audit_neighbours(index_, sketch_, span_of(members), part);
       entry.ball = make_region_ball(span_of(members), part, entry.position);
     }
     entry.child = create_region(index_, writer_, layout_, span_of(members),

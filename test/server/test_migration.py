@@ -7,7 +7,6 @@ from classes import available_cases
 from cluster import Installation
 from table import Table
 
-
 # Values of these types hold OIDs, and so do the keys made of them.
 OWN_TYPES = """
     CREATE TYPE size AS ENUM ('s', 'm', 'l');

@@ -1,4 +1,4 @@
-"""What the regression files cannot show of texts and users' metrics: other encodings, and dumps."""
+"""What the regression files cannot show of texts and users' metrics."""
 
 import psycopg
 import pytest
@@ -46,6 +46,28 @@ def test_distances_count_characters(cluster, rng, encoding, alphabet, text, fold
             found = db.execute("SELECT word <~~> %s FROM words ORDER BY 1 LIMIT 20", [query])
             assert [d for (d,) in found] == sorted(levenshtein(query, w) for w in words)[:20]
         assert db.execute("SELECT distance_calls FROM metric_last_scan()").fetchone()[0] >= 20
+
+
+def test_one_minus_cosine_is_refused_where_only_near_duplicates_show_it(db):
+    db.execute("""
+        CREATE FUNCTION cosine(a real[], b real[]) RETURNS float8 IMMUTABLE RETURN a <=> b;
+        CREATE FUNCTION chord(a real[], b real[]) RETURNS float8 IMMUTABLE RETURN sqrt(a <=> b);
+        SELECT metric_define('cosine_ops', 'cosine(real[], real[])'),
+               metric_define('chord_ops', 'chord(real[], real[])'), setseed(0);
+        CREATE TABLE items AS
+        SELECT id, array_agg(random() - 0.5)::real[] AS v
+        FROM generate_series(1, 2000) AS id, generate_series(1, 96) GROUP BY id;
+        CREATE INDEX growing ON items USING metric (v cosine_ops);
+        CREATE INDEX ON items USING metric (v chord_ops);
+        CREATE VIEW copies AS SELECT id, v[:95] || 0::real AS v FROM items;
+    """)
+    with pytest.raises(psycopg.DataError, match=r"(?s)triangle inequality.*Here x = .*square root"):
+        db.execute("INSERT INTO items SELECT * FROM copies")
+    db.execute("SELECT metric_index_check('growing', true); DROP INDEX growing")
+    db.execute("INSERT INTO items SELECT * FROM copies WHERE id <= 10")
+    with pytest.raises(psycopg.DataError, match="triangle inequality"):
+        db.execute("CREATE INDEX ON items USING metric (v cosine_ops)")
+    db.execute("REINDEX TABLE items")
 
 
 def test_a_relaxed_metric_survives_a_dump_and_still_goes_with_its_function(cluster, db):

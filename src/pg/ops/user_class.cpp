@@ -138,6 +138,29 @@ class UserMetric final : public Metric {
     return make_owned<UserProbe>(host, *this, query, host);
   }
 
+  void explain(const AxiomViolation& violation) const override {
+    const auto error = [&](const char* fault, size_t keys, const std::string& facts,
+                           const char* hint) {
+      return Error(ErrorKind::kInvalidValue, name() + " " + fault,
+                   facts + ". " + values_.quote(std::span(violation.keys).first(keys)), hint);
+    };
+    const auto& [first, second, third] = violation.distances;
+    if (violation.axiom == AxiomViolation::Axiom::kIdentity) {
+      throw error("does not put a value at distance 0 from itself", 1, "d(x, x) = " + number(first),
+                  "It may be a similarity. A distance is small for values that are alike.");
+    }
+    if (violation.axiom == AxiomViolation::Axiom::kSymmetry) {
+      throw error("is not symmetric", 2,
+                  "d(x, y) = " + number(first) + ", but d(y, x) = " + number(second),
+                  "Use the sum or the greater of the two directions. If the difference is "
+                  "rounding, give metric_define a greater tolerance.");
+    }
+    throw error("breaks the triangle inequality", 3,
+                "d(x, y) = " + number(first) + ", but d(x, z) = " + number(second) +
+                    " and d(z, y) = " + number(third),
+                kTriangleHint);
+  }
+
   const Values& values() const { return values_; }
   bool is_whole() const { return result_ != FLOAT4OID && result_ != FLOAT8OID; }
   std::string name() const {
@@ -204,48 +227,6 @@ class UserMetric final : public Metric {
   mutable FmgrInfo function_{};  // the function keeps its caches here
 };
 
-// Pivots, with a broken axiom put into words.
-class UserFamily final : public PivotFamily {
- public:
-  UserFamily(MetricProperties properties, const UserMetric& metric)
-      : PivotFamily(properties), metric_(metric) {}
-
-  ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override {
-    try {
-      return PivotFamily::train(set, metric, host);
-    } catch (const AxiomViolation& violation) {
-      refuse(violation);
-    }
-  }
-
- private:
-  [[noreturn]] void refuse(const AxiomViolation& violation) const {
-    const auto error = [&](const char* fault, size_t keys, const std::string& facts,
-                           const char* hint) {
-      return Error(ErrorKind::kInvalidValue, metric_.name() + " " + fault,
-                   facts + ". " + metric_.values().quote(std::span(violation.keys).first(keys)),
-                   hint);
-    };
-    const auto& [first, second, third] = violation.distances;
-    if (violation.axiom == AxiomViolation::Axiom::kIdentity) {
-      throw error("does not put a value at distance 0 from itself", 1, "d(x, x) = " + number(first),
-                  "It may be a similarity. A distance is small for values that are alike.");
-    }
-    if (violation.axiom == AxiomViolation::Axiom::kSymmetry) {
-      throw error("is not symmetric", 2,
-                  "d(x, y) = " + number(first) + ", but d(y, x) = " + number(second),
-                  "Use the sum or the greater of the two directions. If the difference is "
-                  "rounding, give metric_define a greater tolerance.");
-    }
-    throw error("breaks the triangle inequality", 3,
-                "d(x, y) = " + number(first) + ", but d(x, z) = " + number(second) +
-                    " and d(z, y) = " + number(third),
-                kTriangleHint);
-  }
-
-  const UserMetric& metric_;
-};
-
 MetricProperties properties_of(Relation index, int column, bool whole) {
   return call_server([&] {
     MetricProperties properties{.tolerance = kDefaultTolerance, .whole = whole};
@@ -273,8 +254,7 @@ MetricProperties properties_of(Relation index, int column, bool whole) {
 class UserClass final : public OperatorClass {
  public:
   UserClass(Relation index, int column)
-      : metric_(index, column),
-        family_(properties_of(index, column, metric_.is_whole()), metric_) {}
+      : metric_(index, column), family_(properties_of(index, column, metric_.is_whole())) {}
 
   Bytes key(Datum value) const override { return metric_.values().key(value); }
   std::optional<Bytes> query(Datum value, Oid /*type*/) const override { return key(value); }
@@ -285,7 +265,7 @@ class UserClass final : public OperatorClass {
 
  private:
   UserMetric metric_;
-  UserFamily family_;
+  PivotFamily family_;
 };
 
 }  // namespace
