@@ -55,6 +55,8 @@ SELECT expression, pg_temp.outcome(expression) FROM (VALUES
   ($$metric_subspace('{1,2}', '{NULL}')$$),
   ($$metric_weighted('{1,2}', '{1,-1}')$$),
   ($$metric_weighted('{1,2}', '{1,NaN}')$$),
+  ($$metric_weighted('{1,2}', '{1,NULL}')$$),
+  ($$metric_weighted('{1,2}', '{1,1e39}')$$),
   ($$metric_weighted('{1,2}', '{1}')$$),
   ($$ARRAY[1] <-> metric_weighted('{1,2}', '{1,1}')$$),
   ($$ARRAY[1] <-> ROW('{1}', '{-1}')::metric_weighted_query$$),

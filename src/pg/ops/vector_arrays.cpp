@@ -13,19 +13,24 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
-size_t count_elements(ArrayType* array) {
-  if (ARR_NDIM(array) == 0) throw Error(ErrorKind::kInvalidValue, "vector must not be empty");
+[[noreturn]] void refuse(ErrorKind kind, const char* name, const std::string& fault,
+                         const std::string& detail = {}) {
+  throw Error(kind, name + (" " + fault), detail);
+}
+
+size_t count_elements(ArrayType* array, const char* name) {
+  if (ARR_NDIM(array) == 0) refuse(ErrorKind::kInvalidValue, name, "must not be empty");
   if (ARR_NDIM(array) > 1) {
-    throw Error(ErrorKind::kInvalidValue, "vector must be a one-dimensional array");
+    refuse(ErrorKind::kInvalidValue, name, "must be a one-dimensional array");
   }
   const auto count = static_cast<size_t>(ARR_DIMS(array)[0]);
   if (count > kMaxDimensions) {
-    throw Error(ErrorKind::kLimitExceeded, "vector has " + std::to_string(count) +
-                                               " dimensions, but the limit is " +
-                                               std::to_string(kMaxDimensions));
+    refuse(ErrorKind::kLimitExceeded, name,
+           "has " + std::to_string(count) + " dimensions, but the limit is " +
+               std::to_string(kMaxDimensions));
   }
   if (ARR_HASNULL(array) && array_contains_nulls(array)) {
-    throw Error(ErrorKind::kNullValue, "vector must not contain NULL");
+    refuse(ErrorKind::kNullValue, name, "must not contain NULL");
   }
   return count;
 }
@@ -82,28 +87,31 @@ std::span<const float> read_elements(ArrayType* array, size_t count) {
   return floats;
 }
 
-[[noreturn]] void throw_not_finite(ArrayType* array, std::span<const float> floats) {
+[[noreturn]] void throw_not_finite(ArrayType* array, std::span<const float> floats,
+                                   const char* name) {
   const size_t at =
       std::ranges::find_if_not(floats, [](float x) { return std::isfinite(x); }) - floats.begin();
   const bool overflowed = ARR_ELEMTYPE(array) == FLOAT8OID &&
                           std::isfinite(reinterpret_cast<const double*>(ARR_DATA_PTR(array))[at]);
-  throw Error(ErrorKind::kInvalidValue,
-              overflowed               ? "vector element is out of range for type real"
-              : std::isnan(floats[at]) ? "vector must not contain NaN"
-                                       : "vector must not contain infinity",
-              "It is element " + std::to_string(at + 1) + ".");
+  refuse(ErrorKind::kInvalidValue, name,
+         overflowed               ? "element is out of range for type real"
+         : std::isnan(floats[at]) ? "must not contain NaN"
+                                  : "must not contain infinity",
+         "It is element " + std::to_string(at + 1) + ".");
 }
 
 }  // namespace
 
-Bytes read_vector(Datum value) {
+Bytes read_vector(Datum value, const char* name) {
   auto* array = reinterpret_cast<ArrayType*>(DatumGetPointer(value));
   if (VARATT_IS_EXTENDED(array)) array = call_server([&] { return DatumGetArrayTypeP(value); });
-  const std::span<const float> floats = read_elements(array, count_elements(array));
+  const std::span<const float> floats = read_elements(array, count_elements(array, name));
   const Bytes vector = bytes_of(floats.data(), floats.size());
-  if (!all_finite(vector)) throw_not_finite(array, floats);
+  if (!all_finite(vector)) throw_not_finite(array, floats, name);
   return vector;
 }
+
+Bytes read_weights(Datum array) { return read_vector(array, "weight vector"); }
 
 VectorQuery read_weighted_query(Datum record) {
   std::array<Datum, 2> fields{};
@@ -115,7 +123,7 @@ VectorQuery read_weighted_query(Datum record) {
   if (nulls[0] || nulls[1]) {
     throw Error(ErrorKind::kNullValue, "weighted query must have a point and weights");
   }
-  const VectorQuery query{read_vector(fields[0]), read_vector(fields[1])};
+  const VectorQuery query{read_vector(fields[0]), read_weights(fields[1])};
   if (query.weights.size() != query.point.size()) {
     throw Error(ErrorKind::kInvalidValue,
                 "vector has " + std::to_string(query.point.size() / sizeof(float)) +

@@ -7,8 +7,9 @@
 namespace metricdb::pg {
 
 // The elements of an array of numbers, rounded to floats. Throws unless they make a valid vector.
-// The result points into `array` or into the current memory context.
-Bytes read_vector(Datum array);
+// The result points into `value` or into the current memory context. Errors call it `name`.
+Bytes read_vector(Datum value, const char* name = "vector");
+Bytes read_weights(Datum array);
 
 // The same for a metric_weighted_query.
 VectorQuery read_weighted_query(Datum record);

@@ -116,7 +116,7 @@ METRICDB_FUNCTION(metricdb_weighted_l2_commuted) {
 
 METRICDB_FUNCTION(metricdb_weighted) {
   const Bytes point = read_vector(PG_GETARG_DATUM(0));
-  const Bytes weights = read_vector(PG_GETARG_DATUM(1));
+  const Bytes weights = read_weights(PG_GETARG_DATUM(1));
   const Datum query =
       call_server([&] { return make_weighted_query(fcinfo, point, make_array(weights)); });
   read_weighted_query(query);  // reports bad weights now, even if no row is ever measured
