@@ -44,19 +44,19 @@ def compare(db, distance, query, limit="ALL"):
 
 
 @pytest.mark.parametrize(
-    ("type", "width", "rows"),
-    [("vector", 2048, 300), ("halfvec", 3072, 300), ("vector", 4096, 300), ("vector", 16000, 40)],
+    ("type", "width"), [("vector", 2048), ("halfvec", 3072), ("vector", 4096), ("vector", 16000)]
 )
-def test_keys_wider_than_a_page(vector_db, rng, type, width, rows):
+def test_keys_wider_than_a_page(vector_db, rng, type, width):
     db = vector_db
+    rows = 260  # enough to find axes
     query, *values = embeddings(rng, rows + 21, width)
     db.execute(f"CREATE TABLE items (v {type}({width}))")
     fill(db, values[:rows])
     db.execute(f"CREATE INDEX ON items USING metric (v {type}_cosine_ops)")
     fill(db, values[rows:])
     assert len(compare(db, "v <=> %(q)s", query, 5)) == 5
-    if rows > 100:
-        assert db.value("SELECT distance_calls FROM metric_last_scan()") < rows / 4
+    assert db.value("SELECT distance_calls FROM metric_last_scan()") < rows / 4
+    assert db.value("SELECT coded_dimensions FROM metric_index_info('items_v_idx')") < rows
     assert compare(db, "v <=> %(q)s", values[-1], 1) == [pytest.approx(0, abs=1e-6)]
     db.execute("SELECT metric_index_check('items_v_idx', true)")
 

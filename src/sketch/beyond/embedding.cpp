@@ -105,7 +105,7 @@ void Embedder::embed(std::span<const Bytes> keys, Role role) {
     }
   }
   if (!rotated) return;
-  project(integers_.data(), keys.size(), reinterpret_cast<const int16_t*>(model_.axes.data()),
+  project(integers_.data(), keys.size(), reinterpret_cast<const int16_t*>(model_.axes().data()),
           model_.axis_blocks(), model_.pairs(), products_.data());
   for (size_t i = 0; i < keys.size(); ++i) {
     finish_rotation(rounded[i], &products_[i * model_.axis_blocks() * kAxisBlock], embeddings_[i]);

@@ -50,7 +50,7 @@ void check_arrays(const Model& model) {
 
 }  // namespace
 
-Model::Model(Host& host) : layouts(host), centre(host), ranges(host), order(host), axes(host) {}
+Model::Model(Host& host) : layouts(host), centre(host), ranges(host), order(host), storage(host) {}
 
 void Model::set_levels(std::span<const uint16_t> sizes) {
   layouts.clear();
@@ -80,9 +80,8 @@ Model Model::parse(ByteVector bytes, Host& host) {
   take(rest, header.rotated != 0 ? 0 : header.dimensions, model.order);
   require(rest.size() == (header.rotated != 0 ? model.axis_bytes() : 0));
   check_arrays(model);
-  // The axes are nearly all of a model. Reusing its memory spares a new connection the page faults.
-  bytes.erase(bytes.begin(), bytes.end() - static_cast<ptrdiff_t>(rest.size()));
-  model.axes = std::move(bytes);
+  // The axes are nearly all of a model, and a new connection would notice the time to copy them.
+  if (header.rotated != 0) model.storage = std::move(bytes);
   return model;
 }
 
@@ -96,7 +95,7 @@ ByteVector Model::serialise(Host& host) const {
   append(bytes, bytes_of(centre.data(), centre.size()));
   append(bytes, bytes_of(ranges.data(), ranges.size()));
   append(bytes, bytes_of(order.data(), order.size()));
-  append(bytes, span_of(axes));
+  append(bytes, axes());
   return bytes;
 }
 

@@ -53,6 +53,8 @@ struct Model {
   size_t pairs() const { return (header.dimensions + 1) / 2; }
   size_t axis_blocks() const { return (header.coordinates + kAxisBlock - 1) / kAxisBlock; }
   size_t axis_bytes() const { return axis_blocks() * kAxisBlock * pairs() * 2 * sizeof(int16_t); }
+  // 16-bit integers, as project() takes them.
+  Bytes axes() const { return span_of(storage).last(header.rotated != 0 ? axis_bytes() : 0); }
   size_t code_bytes() const { return layouts.back().trailer() + sizeof(Trailer); }
   const Range& rest_range(size_t level) const { return ranges[header.coordinates + level]; }
 
@@ -61,7 +63,7 @@ struct Model {
   Vector<float> centre;
   Vector<Range> ranges;    // of each coordinate, then of each level's rest
   Vector<uint16_t> order;  // unless rotated: every dimension, the most varied first
-  ByteVector axes;         // if rotated: 16-bit integers, as project() takes them
+  ByteVector storage;      // if rotated: ends with the axes
 };
 static_assert(sizeof(Model::Header) == 40 && sizeof(Range) == 12);
 

@@ -202,8 +202,8 @@ void refine(Covariance& covariance, const MatrixView& axes, Matrix& scratch, Hos
 // bounds rest on this step alone, and on nothing that the iteration achieved.
 void store_axes(const MatrixView& axes, Model& model, Host& host) {
   const size_t pairs = model.pairs();
-  model.axes.assign(model.axis_bytes(), 0);
-  auto* stored = reinterpret_cast<int16_t*>(model.axes.data());
+  model.storage.assign(model.axis_bytes(), 0);
+  auto* stored = reinterpret_cast<int16_t*>(model.storage.data());
   Vector<int16_t> rows(axes.columns * pairs * 2, host);
   Vector<float> floats(axes.rows, host);
   const Vector<float> origin(axes.rows, host);

@@ -78,10 +78,8 @@ class ColumnSieve final : public Sieve {
     Embedder(space, model, 1, host)
         .for_each({&query.point, 1}, Role::kQuery, [&](const Embedding& point) {
           if (!point.bounded) return;
-          if (space.is_inner_product())
-            point_to_best_rows(point, positions, host);
-          else
-            position_ = positions.of_coordinates(point.values);
+          position_ = space.is_inner_product() ? position_of_best_rows(point, positions, host)
+                                               : positions.of_coordinates(point.values);
           prepare(point, query.weights, host);
         });
   }
@@ -130,10 +128,11 @@ class ColumnSieve final : public Sieve {
   };
 
   // The greatest products are those of the longest rows in the query's direction.
-  void point_to_best_rows(const Embedding& point, const Positions& positions, Host& host) {
+  Position position_of_best_rows(const Embedding& point, const Positions& positions,
+                                 Host& host) const {
     Vector<double> far(point.values.begin(), point.values.end(), host);
     for (double& value : far) value /= model_.header.scale;
-    position_ = positions.of_coordinates(span_of(far));
+    return positions.of_coordinates(span_of(far));
   }
 
   Target target_of(size_t index, double value, double weight) const {
@@ -222,6 +221,7 @@ class ColumnSieve final : public Sieve {
       const size_t first_column = columns_.size();
       const PairAim* aims = aims_.data() + aims_.size();
       for (size_t column = 0; column < layout.columns; ++column) aim_column(own, column, unit);
+      // A clamped row was moved onto the ball and into the ranges. This far would move the query.
       const double outside = all.outside.value() + point.overshoot + query_error;
       steps_[level] = {{.term = space_.term(),
                         .bits = model_.header.bits,

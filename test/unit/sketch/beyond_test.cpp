@@ -246,6 +246,20 @@ TEST_F(Euclidean, OutliersAreMisfitsAndStillRuledOut) {
   EXPECT_LT(check.surviving_share(draw_keys(5, usual_), 3), 0.03);
 }
 
+// Moving a row onto the ball pulls its lesser coordinates inside the ranges. As a query it keeps
+// them, so its distance from the ranges alone does not explain its gaps to its own code.
+TEST_F(Euclidean, RowsBeyondTheBallFindThemselves) {
+  const auto with_last = [&](float last, double scale) {
+    Floats values = source_.correlated(scale);
+    values.back() = last;
+    return values;
+  };
+  const Keys training = draw_keys(400, [&] { return with_last(0, 1); });
+  float last = 300;
+  const Keys rows = draw_keys(16, [&] { return with_last(last *= 1.1F, 3); });
+  SketchCheck(metric_, family_, training, rows).check(rows);
+}
+
 TEST_F(Euclidean, DistantQueriesStillRuleOutRows) {
   SketchCheck check(metric_, family_, draw_keys(400, usual_), draw_keys(400, usual_));
   EXPECT_LT(check.surviving_share(draw_keys(5, [&] { return source_.correlated(20); }), 3), 0.05);
@@ -289,6 +303,17 @@ TEST_F(Euclidean, TrainsWithoutTheCovarianceInLittleMemory) {
   TestHost host;
   const auto sketch = family_.open(family_.train({sample, 300, 1024, {}}, metric_, host), host);
   EXPECT_EQ(sketch->summary().coded_dimensions, 32);  // so it found axes worth having
+}
+
+TEST_F(Euclidean, TrainingOnWideRowsKeepsToItsMemory) {
+  constexpr size_t kMemory = 1 << 20;
+  VectorSource source(1000, 37);
+  const Keys keys = draw_keys(300, [&] { return source.correlated(); });
+  const std::vector<Bytes> sample(keys.begin(), keys.end());
+  TestHost host;
+  const auto sketch = family_.open(family_.train({sample, 300, kMemory, {}}, metric_, host), host);
+  EXPECT_EQ(sketch->summary().coded_dimensions, 64);
+  EXPECT_LE(host.peak_bytes, kMemory);
 }
 
 TEST_F(Euclidean, CancelledTrainingFreesItsMemory) {
