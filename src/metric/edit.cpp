@@ -50,6 +50,9 @@ class Alphabet {
   uint32_t size_ = kAbsent + 1;
 };
 
+// A longer query is measured in stripes, whose masks are made anew for each key.
+constexpr int kMostMaskedRows = 2 * kWordRows;
+
 template <Edits kEdits>
 class EditProbe final : public Probe {
  public:
@@ -65,10 +68,12 @@ class EditProbe final : public Probe {
         steps_(host) {
     if (!narrow_) alphabet_.reserve(query);
     to_symbols(query, query_symbols_, [&](uint32_t character) { return alphabet_.add(character); });
-    masks_.resize(alphabet_.size());
-    if (query_symbols_.size() > kWordRows) return;
-    for (size_t i = 0; i < query_symbols_.size(); ++i)
-      masks_[query_symbols_[i]] |= uint64_t{1} << i;
+    const size_t rows = query_symbols_.size();
+    if (rows > kMostMaskedRows) return;
+    const size_t words = rows > kWordRows ? 2 : 1;
+    masks_.resize(alphabet_.size() * words);
+    for (size_t i = 0; i < rows; ++i)
+      masks_[query_symbols_[i] * words + i / kWordRows] |= uint64_t{1} << i % kWordRows;
   }
 
   double distance(Bytes key, double limit) override {
@@ -100,7 +105,7 @@ class EditProbe final : public Probe {
       }
       return distance_in_word<kEdits>(masks_.data(), static_cast<int>(query.size()), key);
     }
-    if (kEdits == Edits::kDamerau) return in_widening_bands(query, key, gap, budget);
+    if (kEdits == Edits::kDamerau) return in_several_words(query, key, gap, budget);
 
     // Cheap attempts come first, since near keys matter most. A failed one gives up early.
     const int attempt =
@@ -109,15 +114,16 @@ class EditProbe final : public Probe {
       const int found = levenshtein_by_diagonals(query, key, attempt);
       if (found <= attempt || attempt == budget) return found;
     }
-    const int found = in_widening_bands(query, key, gap, budget);
+    const int found = in_several_words(query, key, gap, budget);
     expect_near_ = found <= attempt;
     return found;
   }
 
   template <class Symbol>
-  int in_widening_bands(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
-                        int budget) {
+  int in_several_words(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
+                       int budget) {
     const auto rows = static_cast<int>(query.size());
+    if (rows <= kMostMaskedRows) return distance_in_two_words<kEdits>(masks_.data(), rows, key);
     const int words = wavefront_words();
     masks_.resize(alphabet_.size() * words);
     const auto columns = static_cast<int>(key.size());
@@ -128,6 +134,7 @@ class EditProbe final : public Probe {
       return stripes * std::min(columns, width + height) * (stripe_words == 1 ? 1 : 2);
     };
     const auto least_time = [&](int width) { return std::min(time(1, width), time(words, width)); };
+    // The band widens until it holds the answer.
     for (int attempt = gap + kWordRows;; attempt *= 4) {
       if (3 * least_time(attempt) >= least_time(budget)) attempt = budget;
       const int chosen = time(1, attempt) == least_time(attempt) ? 1 : words;
@@ -145,7 +152,7 @@ class EditProbe final : public Probe {
   Alphabet alphabet_;
   Vector<uint32_t> query_symbols_;
   Vector<uint32_t> key_symbols_;
-  Vector<uint64_t> masks_;  // the rows of each symbol if the query fits a word, otherwise zeros
+  Vector<uint64_t> masks_;  // the rows of each symbol, or zeros for stripes
   ByteVector steps_;
 };
 

@@ -36,7 +36,19 @@ int distance_in_word(const uint64_t* masks, int rows, std::span<const Symbol> te
   return static_cast<int>(text.size()) + column.gain(rows);
 }
 
-// The length of the longest common subsequence, with `masks` as above.
+// The same for 65 to 128 rows, with two masks for each symbol. Most sentences are no longer.
+template <Edits kEdits, class Symbol>
+int distance_in_two_words(const uint64_t* masks, int rows, std::span<const Symbol> text) {
+  BitColumn upper;
+  BitColumn lower;
+  for (const Symbol symbol : text) {
+    const uint64_t* pair = masks + size_t{2} * symbol;
+    lower.advance<kEdits>(pair[1], upper.advance<kEdits>(pair[0], kRisingStep));
+  }
+  return static_cast<int>(text.size()) + upper.gain(kWordRows) + lower.gain(rows - kWordRows);
+}
+
+// The length of the longest common subsequence, with `masks` as for one word.
 template <class Symbol>
 int common_subsequence_in_word(const uint64_t* masks, std::span<const Symbol> text) {
   uint64_t unmatched = ~uint64_t{0};

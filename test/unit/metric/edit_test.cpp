@@ -91,6 +91,7 @@ void check_random_pairs(int count, size_t shortest, size_t longest) {
 
 TEST(Edit, ShortTextsMatchTheTextbook) { check_random_pairs(1500, 0, 12); }
 TEST(Edit, TextsAroundOneWordMatchTheTextbook) { check_random_pairs(100, 60, 70); }
+TEST(Edit, TextsAroundTwoWordsMatchTheTextbook) { check_random_pairs(30, 124, 134); }
 
 TEST(Edit, LongTextsMatchTheTextbook) {
   for_each_target([] { check_random_pairs(12, 120, 400); });
