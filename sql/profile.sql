@@ -18,6 +18,8 @@ SELECT * FROM metric_profile_histogram('few', 'PLACE', '<->') WHERE pairs > 0;
 CREATE VIEW alike AS SELECT 'a' AS word FROM few;
 SELECT * FROM metric_profile('alike', 'word');
 
+\set SHOW_CONTEXT never
+SELECT * FROM metric_profile('few', 'place', 'cosine');
 \set VERBOSITY sqlstate
 SELECT * FROM metric_profile('few', 'place');
 SELECT * FROM metric_profile('few', 'nothing');

@@ -38,7 +38,7 @@ $$;
 COMMENT ON FUNCTION metric_profile_expression IS 'support for metric_profile';
 
 CREATE FUNCTION metric_profile_sample(tbl regclass, col text, distance text)
-RETURNS double precision[] LANGUAGE plpgsql VOLATILE PARALLEL RESTRICTED AS $$
+RETURNS double precision[] LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE AS $$
 DECLARE
   sample_rows CONSTANT integer := 2000;
   sample_pages CONSTANT integer := 1000;
@@ -82,6 +82,14 @@ BEGIN
       ERRCODE = 'undefined_column';
   END IF;
   expression := @extschema@.metric_profile_expression(value_type, distance);
+  BEGIN
+    EXECUTE format('SELECT (%1$s)::double precision FROM (SELECT %2$I, %2$I FROM %3$s LIMIT 0) '
+                   'AS pair (a, b)', expression, column_name, tbl);
+  EXCEPTION WHEN undefined_function OR ambiguous_function OR cannot_coerce THEN
+    RAISE EXCEPTION '% is not a distance between values of type %', distance, value_type USING
+      ERRCODE = SQLSTATE, DETAIL = SQLERRM,
+      HINT = 'Name a function or an operator that takes two of them and returns a number.';
+  END;
 
   SELECT sum(pg_relation_size(part)) / current_setting('block_size')::integer INTO pages
   FROM (SELECT tbl UNION SELECT relid FROM pg_partition_tree(tbl)) AS parts (part);
@@ -107,7 +115,7 @@ CREATE FUNCTION metric_profile(
   OUT standard_deviation double precision,
   OUT intrinsic_dimension double precision,
   OUT outlook text
-) LANGUAGE sql VOLATILE PARALLEL RESTRICTED AS $$
+) LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
   SELECT pairs, mean, deviation, dimension,
     CASE
       WHEN pairs < 2 THEN 'unknown: too few rows have a distance'
@@ -126,7 +134,7 @@ COMMENT ON FUNCTION metric_profile IS
 
 CREATE FUNCTION metric_profile_histogram(tbl regclass, col text, distance text DEFAULT NULL)
 RETURNS TABLE (low double precision, high double precision, pairs bigint, bar text)
-LANGUAGE sql VOLATILE PARALLEL RESTRICTED AS $$
+LANGUAGE sql VOLATILE PARALLEL UNSAFE AS $$
   WITH sample AS MATERIALIZED (
     SELECT d::numeric FROM unnest(@extschema@.metric_profile_sample(tbl, col, distance)) AS d
   ), range AS (
