@@ -153,3 +153,14 @@ def test_row_security_hides_rows_from_inspection(db, ordinary_role, rng):
 def test_ordinary_role_cannot_define_a_metric(ordinary_role):
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         CASE["user_haversine"].install(ordinary_role)
+
+
+def test_the_library_may_be_preloaded(new_cluster):
+    with new_cluster(shared_preload_libraries="metricdb").connect() as db:
+        db.execute("""
+            CREATE TABLE words AS SELECT i::text AS word FROM generate_series(1, 500) AS i;
+            CREATE INDEX ON words USING metric (word);
+            SET enable_seqscan = off;
+        """)
+        assert db.column("SELECT word FROM words WHERE word <~~> '123x' <= 1") == ["123"]
+        assert db.value("SELECT distance_calls FROM metric_last_scan()") > 0
