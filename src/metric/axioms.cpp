@@ -1,6 +1,7 @@
 #include "metric/axioms.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/rounding.h"
@@ -16,18 +17,20 @@ using Axiom = AxiomViolation::Axiom;
 }
 
 // Returns the greatest d(x, x). A small one is rounding, as in a great circle by acos, whose error
-// does not shrink with the data. A large one is the mark of a similarity.
+// does not shrink with the data. A large one is the mark of a similarity, unless the keys are all
+// at one spot: then rounding spares some of them, or makes every distance the same.
 double check_identity(const DistanceTable& table) {
-  const std::span<const Bytes> keys = table.keys();
-  const bool varied = std::any_of(keys.begin(), keys.end(),
-                                  [&](Bytes key) { return !std::ranges::equal(key, keys[0]); });
+  size_t worst = 0;
   double noise = 0;
+  bool some_exact = false;
   for (size_t x = 0; x < table.rows(); ++x) {
     const double own = table.row(x)[x];
-    if (varied && own > table.scale() / 4)
-      refuse(table.metric(), {Axiom::kIdentity, {keys[x]}, {own}});
-    noise = std::max(noise, own);
+    if (own > noise) std::tie(worst, noise) = std::pair(x, own);
+    some_exact = some_exact || own == 0;
   }
+  const bool flat = std::ranges::all_of(table.cells(), [&](double cell) { return cell == noise; });
+  if (noise > table.scale() / 4 && !some_exact && !flat)
+    refuse(table.metric(), {Axiom::kIdentity, {table.keys()[worst]}, {noise}});
   return noise;
 }
 

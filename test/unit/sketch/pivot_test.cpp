@@ -175,6 +175,15 @@ std::optional<AxiomViolation::Axiom> broken_axiom(Formula formula,
   return std::nullopt;
 }
 
+TEST(Pivot, RoundingAmongKeysAtOneSpotIsNoSimilarity) {
+  const auto parked = [](Point a, Point b) {
+    return great_circle({48 + a.x / 1e6, 40 + a.y / 1e6}, {48 + b.x / 1e6, 40 + b.y / 1e6});
+  };
+  EXPECT_EQ(broken_axiom(parked, {.tolerance = 1e-5}), std::nullopt);
+  // The keys differ in something that the distance ignores.
+  EXPECT_EQ(broken_axiom([](Point, Point) { return 0.095; }), std::nullopt);
+}
+
 TEST(Pivot, RefusesWhatIsNoMetric) {
   using enum AxiomViolation::Axiom;
   EXPECT_EQ(broken_axiom(squared), kTriangle);
