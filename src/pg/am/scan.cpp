@@ -15,6 +15,7 @@
 
 extern "C" {
 #include <access/itup.h>
+#include <access/table.h>
 #include <access/tableam.h>
 #include <access/xlog.h>
 #include <catalog/pg_type.h>
@@ -89,7 +90,11 @@ class Run final : public RowScreen {
   bool is_wanted(RowId id) override {
     ItemPointerData tid = tid_of(id);
     return call_server([&] {
-      return table_index_fetch_tuple_check(scan_->heapRelation, &tid, scan_->xs_snapshot, nullptr);
+      // A bitmap scan is not given the table, but its query has locked it.
+      Relation table = table_open(scan_->indexRelation->rd_index->indrelid, NoLock);
+      const bool is_visible = table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
+      table_close(table, NoLock);
+      return is_visible;
     });
   }
 
@@ -122,8 +127,7 @@ class Run final : public RowScreen {
     query_.nan_and_null_first = request.nan_and_null_first;
     query_.expected_rows = request.expected_rows;
     query_.filters = span_of(filters_);
-    // A bitmap scan has no table at hand.
-    query_.screens_first = open_.operator_class->runs_user_code() && scan_->heapRelation != nullptr;
+    query_.screens_first = open_.operator_class->runs_user_code();
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
       query_.max_regions = regions_for_recall(index_, request.expected_rows, wanted_recall(),
                                               calibration_of(index_), !RecoveryInProgress());
