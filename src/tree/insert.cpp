@@ -10,6 +10,8 @@
 namespace metricdb {
 namespace {
 
+constexpr size_t kMostSharedKeyBytes = size_t{256} << 10;
+
 // The row as one model sees it.
 struct Coded {
   PageRef model;
@@ -118,10 +120,12 @@ class Insertion {
   }
 
   // A region that has to split shares its rows with its nearest sibling. Three regions of two are
-  // fuller than two of one, and searches pay by the page. Where distances are dear they do not.
+  // fuller than two of one, and searches pay by the page. That is not worth
+  // measuring twice the rows, or copying twice the keys if they are long.
   void make_room(Writer& writer, Path& path, const RegionLayout& layout, const RegionInfo& region) {
     const PageRef model = path.last().entry().model;
     const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
+                        region.blob_bytes <= kMostSharedKeyBytes &&
                         index_.sketch(writer.meta(), model).triangle() == nullptr;
     rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
                     model, Measuring::kAllowed);

@@ -11,6 +11,9 @@ namespace {
 // Searches pay by the page, so regions are nearly full. Nodes leave room for regions that split.
 constexpr double kRegionFill = 0.96;
 constexpr double kNodeFill = 0.8;
+// A split copies the keys. If they are long, the first inserts should not split every region.
+constexpr double kFillWithLongKeys = 0.85;
+constexpr size_t kLongKeyBytes = 1024;
 
 void cover(TagRange& range, TagRange other, bool is_first) {
   range =
@@ -45,17 +48,20 @@ Loader::Loader(const Index& index, Writer& writer, PageRef model, Measuring meas
 void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
                           Inheritance inheritance) {
   Vector<Point> points(rows.size(), kUninitialised, index_.host);
+  uint64_t key_bytes = 0;
   for (uint32_t at = 0; at < rows.size(); ++at) {
     const Row& row = rows[at];
+    key_bytes += row.place.bytes;
     points[at] = {sketch_.position(row.code), row.tags, layout_.weight(row.place.bytes), at};
   }
 
+  const double fill = key_bytes > rows.size() * kLongKeyBytes ? kFillWithLongKeys : kRegionFill;
   Vector<Row> members(index_.host);
   Vector<const uint8_t*> codes(index_.host);
   // Neighbouring parts are each other's rivals, so a part waits for the next before it is done.
   Vector<Row> waiting(index_.host);
   const size_t first_entry = entries.size();
-  for (const std::span<Point> part : partitioner_.divide(span_of(points), kRegionFill)) {
+  for (const std::span<Point> part : partitioner_.divide(span_of(points), fill)) {
     index_.host.check_cancel();
     if (layout_.levels().size() > 1) partitioner_.arrange_groups(part);
     Entry entry{.model = model_, .rows = static_cast<uint32_t>(part.size())};

@@ -7,6 +7,8 @@ namespace {
 constexpr size_t kMaxCodePages = 32;
 constexpr size_t kSealedRecordBytes = 16 * (RowPage::kCapacity - 300);
 
+constexpr size_t kShortCodeBytes = 256;
+
 size_t code_pages_for(std::span<const Level> levels, size_t groups) {
   CodeCursor cursor{};
   for (size_t at = 1; at < levels.size(); ++at) cursor.pass(levels[at], groups, [](CodeRun) {});
@@ -48,8 +50,11 @@ float RegionLayout::weight(size_t key_bytes) const {
 }
 
 bool RegionLayout::has_room(const RegionInfo& region) const {
-  // The tail's deeper levels are slower to search than sealed ones.
-  const size_t max_tail = deep_bytes() == 0 ? kMaxSlots : std::max(kGroupRows, max_slots_ / 12);
+  // The tail's deeper levels are slower to search than sealed ones, but sealing rewrites all codes.
+  const size_t max_tail =
+      deep_bytes() == 0
+          ? kMaxSlots
+          : std::max(kGroupRows, max_slots_ / (deep_bytes() <= kShortCodeBytes ? 12 : 6));
   return region.slots < max_slots_ && region.tail_rows() < max_tail &&
          region.page_count() < kMaxRegionPages && region.blob_bytes < kFullBlobBytes;
 }

@@ -107,9 +107,7 @@ def test_updating_another_column_of_wide_rows(db, rng, effort):
     table.vacuum()
     table.verify(1)
 
-    times_the_keys = wal_bytes / (rows * 1536 * 4)
-    if times_the_keys > 4:
-        pytest.xfail(f"splits log long keys again: WAL is {times_the_keys:.1f} times the keys")
+    assert wal_bytes / (rows * 1536 * 4) <= 4
 
 
 @pytest.mark.parametrize(("megabytes", "workers"), [(16, 0), (2048, 2)])
