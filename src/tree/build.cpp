@@ -61,10 +61,11 @@ PageRef train(const Index& index, Team& team, Writer& writer, Pile& pile, uint64
   team.advance(BuildPhase::kTraining, 0, total_rows);
   // The others' memory is idle meanwhile. A sample is held twice while it is exchanged.
   const size_t half = memory_bytes * team.size() / 2;
-  const size_t sample_bytes = half * 3 / 4 / team.size();
+  const size_t sample_bytes = half * 3 / 4;
   Vector<ByteVector> samples = team.exchange(
       span_of(sample_pile(pile, share_of(index.family.sample_rows(), pile, total_rows),
-                          share_of(sample_bytes, pile, total_rows), 1, index.host)));
+                          share_of(sample_bytes, pile, total_rows), 1, index.host)),
+      Audience::kLeader);
   PageRef model;
   if (team.rank() == 0) {
     Vector<Row> rows(index.host);

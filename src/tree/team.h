@@ -16,6 +16,8 @@ class TempFile {
 enum class BuildPhase { kTraining, kCoding, kLoading };
 inline constexpr size_t kBuildPhases = 3;
 
+enum class Audience { kAll, kLeader };
+
 // Every member runs the same steps on its own rows, and they exchange what they need.
 class Team : public BlockSource {
  public:
@@ -23,8 +25,8 @@ class Team : public BlockSource {
   // From 0, which is the leader.
   virtual size_t rank() const = 0;
 
-  // Waits for all members, and returns their messages in order of rank.
-  virtual Vector<ByteVector> exchange(Bytes message) = 0;
+  // Waits for all members. Returns their messages in order of rank, or none outside the audience.
+  virtual Vector<ByteVector> exchange(Bytes message, Audience audience) = 0;
 
   // A file that is deleted with the object.
   virtual Owned<TempFile> create_file() = 0;
@@ -47,7 +49,7 @@ class Alone : public Team {
   size_t size() const override { return 1; }
   size_t rank() const override { return 0; }
 
-  Vector<ByteVector> exchange(Bytes message) override {
+  Vector<ByteVector> exchange(Bytes message, Audience /*audience*/) override {
     Vector<ByteVector> messages(host_);
     messages.emplace_back(message.begin(), message.end(), host_);
     return messages;
@@ -75,7 +77,8 @@ class Alone : public Team {
 template <class T>
 Vector<T> gather(Team& team, std::span<const T> own, Host& host) {
   Vector<T> all(host);
-  for (const ByteVector& message : team.exchange(bytes_of(own.data(), own.size()))) {
+  for (const ByteVector& message :
+       team.exchange(bytes_of(own.data(), own.size()), Audience::kAll)) {
     for (size_t at = 0; at < message.size(); at += sizeof(T)) all.push_back(load<T>(&message[at]));
   }
   return all;

@@ -50,7 +50,8 @@ def test_keys_wider_than_a_page(vector_db, rng, type, width):
     db = vector_db
     rows = 260  # enough to find axes
     query, *values = embeddings(rng, rows + 21, width)
-    db.execute(f"CREATE TABLE items (v {type}({width}))")
+    # A parallel build must train on as many rows as a serial one.
+    db.execute(f"CREATE TABLE items (v {type}({width})) WITH (parallel_workers = 1)")
     fill(db, values[:rows])
     db.execute(f"CREATE INDEX ON items USING metric (v {type}_cosine_ops)")
     fill(db, values[rows:])

@@ -95,14 +95,15 @@ class Crew final : public Team {
   size_t rank() const override { return rank_; }
 
   // A member's message is in the file numbered by its rank.
-  Vector<ByteVector> exchange(Bytes message) override {
+  Vector<ByteVector> exchange(Bytes message, Audience audience) override {
     SharedFile own(shared_.files.fs, rank_, true);
     const uint64_t size = message.size();
     own.write(0, bytes_of(&size));
     own.write(sizeof size, message);
     meet();
     Vector<ByteVector> messages(host_);
-    for (size_t member = 0; member < size_; ++member) {
+    const bool listens = audience == Audience::kAll || rank_ == 0;
+    for (size_t member = 0; listens && member < size_; ++member) {
       ServerFile file(open_shared(shared_.files.fs, member, false));
       uint64_t bytes = 0;
       file.read(0, {reinterpret_cast<uint8_t*>(&bytes), sizeof bytes});
