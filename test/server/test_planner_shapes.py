@@ -150,6 +150,17 @@ def test_what_cannot_be_guaranteed_is_left_alone(db, vectors):
         check(db, f"SELECT id FROM items {nulls_last}", "order")
 
 
+def test_a_query_that_is_computed_above_the_scan(db, rng):
+    make_words(db, rng, 300)
+    with preferring_indexes(db):
+        for query in [
+            "SELECT word <~~> unnest(ARRAY['abc', 'eed']) FROM words",
+            "SELECT word <~~> count(*) OVER ()::text FROM words",
+            "SELECT word <~~> max('abc'::text) FROM words WHERE word = 'a' GROUP BY word",
+        ]:
+            check(db, f"{query} ORDER BY 1 LIMIT 9", "")
+
+
 def test_a_query_sent_twice(db, vectors):
     make_items(db, vectors, 5000)
     text = "SELECT id FROM items WHERE v <-> {} < {} ORDER BY v <-> {} LIMIT 10"

@@ -4,6 +4,7 @@
 #include "pg/planner/numbers.h"
 
 extern "C" {
+#include <optimizer/clauses.h>
 #include <optimizer/paths.h>
 #include <utils/fmgroids.h>
 }
@@ -166,8 +167,11 @@ std::optional<Measure> match_measure(PlannerInfo* root, const MetricIndex& index
 }
 
 bool is_fixed_for_scan(PlannerInfo* root, const RelOptInfo* table, Node* expression) {
-  return IsA(expression, Const) || (!bms_overlap(pull_varnos(root, expression), table->relids) &&
-                                    !contain_volatile_functions(expression));
+  if (IsA(expression, Const)) return true;
+  // A sort key may also hold what only the nodes above a scan compute.
+  return !bms_overlap(pull_varnos(root, expression), table->relids) &&
+         !contain_volatile_functions(expression) && !expression_returns_set(expression) &&
+         !contain_window_function(expression) && !contain_agg_clause(expression);
 }
 
 }  // namespace metricdb::pg
