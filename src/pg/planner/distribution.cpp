@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 namespace metricdb::pg {
 namespace {
 
 // With this many samples in the ball, counting them beats the fit.
 constexpr size_t kEnoughInside = 3;
+// With this many, the count is good to within a factor of two.
+constexpr size_t kPlentyInside = 8;
+// A fit to few samples is noisy, and one to many may reach into other clusters. Either fault mostly
+// flattens the curve, so both fits are made and the steeper is believed.
+constexpr size_t kFewNearest = 8;
 // The dimension rises towards the query, except where whole numbers blur it. Fitted to the
 // benchmark's sets.
 constexpr double kSteepening = 1.2;
@@ -18,9 +24,13 @@ constexpr double kGoldenRatio = 0.6180339887498949;
 
 }  // namespace
 
-Tally::Tally(Ball ball, bool integral) : ball_(ball), integral_(integral) {}
+Tally::Tally(Ball ball, bool integral, size_t fitted_samples)
+    : ball_(ball), integral_(integral), fitted_(fitted_samples) {}
+
+bool Tally::is_settled() const { return count_ >= fitted_ && inside_ >= kPlentyInside; }
 
 double Tally::limit() const {
+  if (count_ >= fitted_) return ball_.radius;
   return kept_ < kNearest ? std::numeric_limits<double>::infinity()
                           : std::max(ball_.radius, nearest_.back());
 }
@@ -32,7 +42,7 @@ void Tally::add(double distance) {
     return;
   }
   if (distance <= ball_.radius) ++inside_;
-  if (kept_ == kNearest && distance >= nearest_.back()) return;
+  if (count_ > fitted_ || (kept_ == kNearest && distance >= nearest_.back())) return;
   // A whole number stands for the interval up to the next one. Spread its samples over that.
   if (integral_) {
     const double turns = static_cast<double>(count_) * kGoldenRatio;
@@ -48,23 +58,41 @@ void Tally::add(double distance) {
 double Tally::share() const {
   auto rows = static_cast<double>(inside_);
   if (inside_ < kEnoughInside && kept_ > kEnoughInside) {
-    rows = std::clamp(extrapolate(), 0.3 * rows, rows + 2);
+    const double fit = std::min(extrapolate(kept_), extrapolate(std::min(kept_, kFewNearest)));
+    rows = std::clamp(fit * static_cast<double>(count_), 0.3 * rows, rows + 2);
   }
   if (ball_.with_nan) rows += static_cast<double>(not_numbers_);
   return std::min(rows / static_cast<double>(count_), 1.0);
 }
 
-// The samples that the ball would hold on average.
-double Tally::extrapolate() const {
-  const size_t below = kept_ - 1;
-  const double edge = nearest_[below];
-  const double radius = ball_.radius + (integral_ ? 1 : 0);
+// The gap between whole distances. Between hashes with a fixed number of ones, it is two.
+double Tally::step() const {
+  const auto above_first = [&](double distance) {
+    return std::floor(distance) - std::floor(nearest_[0]);
+  };
+  const auto is_even = [&](double distance) { return std::fmod(above_first(distance), 2) == 0; };
+  const std::span kept(nearest_.data(), kept_);
+  return above_first(kept.back()) > 0 && std::ranges::all_of(kept, is_even) ? 2 : 1;
+}
+
+// The share in the ball, by a fit to the `nearest` samples.
+double Tally::extrapolate(size_t nearest) const {
+  const size_t below = nearest - 1;
+  const double gap = integral_ ? step() : 1;
+  const auto spread = [&](double distance) {
+    return distance + (gap - 1) * (distance - std::floor(distance));
+  };
+  const double edge = spread(nearest_[below]);
+  // Up to the next distance that can occur.
+  const double first = std::floor(nearest_[0]);
+  const double radius =
+      integral_ ? first + gap * (std::floor((ball_.radius - first) / gap) + 1) : ball_.radius;
   const bool has_zero = nearest_[0] >= 0;
   const auto depth = [&](double distance) {
     return has_zero ? -std::log(std::max(distance / edge, 1e-3)) : edge - distance;
   };
   double total_depth = 0;
-  for (size_t i = 0; i < below; ++i) total_depth += depth(nearest_[i]);
+  for (size_t i = 0; i < below; ++i) total_depth += depth(spread(nearest_[i]));
   if (!(total_depth > 0) || (has_zero && radius <= 0)) return 0;
 
   const double rate = (integral_ ? 1 : kSteepening) * static_cast<double>(below - 1) / total_depth;
@@ -72,7 +100,7 @@ double Tally::extrapolate() const {
   // Put a zero where the usual dimension would have it.
   if (!has_zero) steps = -kUsualDimension * std::log(std::max(1 - steps / kUsualDimension, 0.0));
   const double rows = static_cast<double>(below) * std::exp(-steps);
-  return std::isnan(rows) ? 0 : rows;
+  return std::isnan(rows) ? 0 : rows / static_cast<double>(std::min(count_, fitted_));
 }
 
 }  // namespace metricdb::pg

@@ -2,7 +2,8 @@
 //
 // Most searches keep too few rows for a sample to hold any. Near a point, the count of rows grows
 // as a power of the radius, the local intrinsic dimension. That is fitted to the nearest few
-// samples (Hill's estimator) and carried inwards.
+// samples (Hill's estimator) and carried inwards. Where distances are dear, only the first samples
+// serve the fit. The rest are just tested against the radius, which can often be cut short.
 #pragma once
 
 #include <array>
@@ -14,22 +15,26 @@ namespace metricdb::pg {
 
 class Tally {
  public:
-  Tally(Ball ball, bool integral);
+  Tally(Ball ball, bool integral, size_t fitted_samples);
 
   // A distance above this need not be exact.
   double limit() const;
   void add(double distance);
+  // True once more distances would add little.
+  bool is_settled() const;
 
   // Of all rows, the share in the ball. Requires a distance.
   double share() const;
 
  private:
-  static constexpr size_t kNearest = 13;
+  static constexpr size_t kNearest = 24;
 
-  double extrapolate() const;
+  double step() const;
+  double extrapolate(size_t nearest) const;
 
   Ball ball_;
   bool integral_;
+  size_t fitted_;
   size_t count_ = 0;
   size_t inside_ = 0;
   size_t not_numbers_ = 0;

@@ -24,7 +24,7 @@ namespace {
 // Measuring a sample is part of planning every range, so it is bounded in keys, bytes and time.
 constexpr double kMostKeys = 1024;
 constexpr double kMostBytes = 1 << 20;
-constexpr double kMostNanoseconds = 250000;
+constexpr double kMostNanoseconds = 250000;  // for the keys that are measured in full
 constexpr double kLeastKeys = 64;
 constexpr double kRowsPerKey = 16;
 constexpr size_t kCentres = 9;
@@ -57,6 +57,7 @@ struct Sample {
   size_t uses = 0;
   ContextHost host;
   Vector<Bytes> keys;
+  size_t fitted_keys = 0;  // the first ones, which are measured in full
   uint32_t shape = 0;
   Vector<Vector<double>> centre_distances;  // from each of the first keys to the others
   std::optional<double> dimension;          // of those distances
@@ -103,7 +104,7 @@ std::optional<double> dimension_of(const Vector<Vector<double>>& centre_distance
 }
 
 void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) {
-  const Vector<Bytes>& keys = sample.keys;
+  const std::span<const Bytes> keys(sample.keys.data(), sample.fitted_keys);
   Vector<Vector<double>> all(sample.host);
   for (size_t centre = 0; centre < std::min(index.built_in ? kCentres : kUserCentres, keys.size());
        ++centre) {
@@ -128,8 +129,7 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
 
   const double part = part_of_budget(root, index.table());
   const double time = call_server([&] { return distance_time(root, index); });
-  const double most_keys =
-      index.built_in ? std::min(kMostKeys, kMostNanoseconds / time) : kMostUserKeys;
+  const double most_keys = index.built_in ? kMostKeys : kMostUserKeys;
   const double keys =
       std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kLeastKeys);
   KeySample drawn = sample_keys(open.index, static_cast<size_t>(keys),
@@ -144,6 +144,9 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
     sample->keys.emplace_back(place, key.size());
     place = std::ranges::copy(key, place).out;
   }
+  const double affordable = index.built_in ? part * kMostNanoseconds / time : keys;
+  sample->fitted_keys =
+      std::min(static_cast<size_t>(std::clamp(affordable, kLeastKeys, keys)), sample->keys.size());
   sample->shape = drawn.shape;
   return sample;
 }
@@ -214,12 +217,14 @@ std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, 
                                    Ball ball) {
   if (!index.built_in) return {};
   const Oid type = getBaseType(query->consttype);
-  Tally tally(ball, is_integral(index));
+  const bool integral = is_integral(index);
   return with_sample(root, index, [&](const Sample& sample, OpenIndex& open) {
     const std::optional<Bytes> key = open.operator_class->query(query->constvalue, type);
     if (!key || open.index.metric.query_shape(*key) != sample.shape) return std::optional<double>();
     const Owned<Probe> probe = open.index.metric.probe(*key, open.host);
+    Tally tally(ball, integral, sample.fitted_keys);
     for (const Bytes other : sample.keys) {
+      if (tally.is_settled()) break;
       open.host.check_cancel();
       tally.add(probe->distance(other, tally.limit()));
     }
@@ -233,7 +238,7 @@ std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& inde
     if (sample.centre_distances.empty()) measure_centres(sample, index, open);
     Vector<double> shares(open.host);
     for (const Vector<double>& distances : sample.centre_distances) {
-      Tally tally(ball, integral);
+      Tally tally(ball, integral, distances.size());
       for (const double distance : distances) tally.add(distance);
       shares.push_back(tally.share());
     }

@@ -12,7 +12,7 @@ namespace {
 
 // People search for what they expect to find, which a sample is too small to show. This is also
 // the guess for an unknown radius, so a prepared search for a few rows settles on its generic plan.
-constexpr double kLeastRows = 5;
+constexpr double kLeastRows = 10;
 // For a known radius where the keys may not be read.
 constexpr double kBlindShare = 0.001;
 
