@@ -11,6 +11,8 @@ CREATE OPERATOR CLASS int4_filter_ops DEFAULT FOR TYPE integer USING metric AS
   OPERATOR 1 = (integer, integer),
   OPERATOR 1 = (integer, bigint);
 
+CREATE OPERATOR CLASS bpchar_filter_ops DEFAULT FOR TYPE character USING metric AS OPERATOR 1 =;
+
 CREATE OPERATOR CLASS uuid_filter_ops DEFAULT FOR TYPE uuid USING metric AS OPERATOR 1 =;
 
 CREATE OPERATOR CLASS bool_filter_ops DEFAULT FOR TYPE boolean USING metric AS OPERATOR 1 =;
@@ -19,6 +21,7 @@ CREATE OPERATOR CLASS enum_filter_ops DEFAULT FOR TYPE anyenum USING metric AS O
 
 COMMENT ON OPERATOR CLASS int2_filter_ops USING metric IS 'equality filter on smallint';
 COMMENT ON OPERATOR CLASS int4_filter_ops USING metric IS 'equality filter on integer';
+COMMENT ON OPERATOR CLASS bpchar_filter_ops USING metric IS 'equality filter on char(n)';
 COMMENT ON OPERATOR CLASS uuid_filter_ops USING metric IS 'equality filter on uuid';
 COMMENT ON OPERATOR CLASS bool_filter_ops USING metric IS 'equality filter on boolean';
 COMMENT ON OPERATOR CLASS enum_filter_ops USING metric IS 'equality filter on an enum';

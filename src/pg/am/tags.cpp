@@ -3,6 +3,7 @@
 extern "C" {
 #include <catalog/pg_type.h>
 #include <common/hashfn.h>
+#include <utils/builtins.h>
 #include <utils/uuid.h>
 }
 
@@ -17,8 +18,8 @@ Tag hash_of(const void* bytes, size_t size) {
 }  // namespace
 
 bool has_tags(Oid type) {
-  constexpr std::array<Oid, 7> kTypes{INT2OID,    INT4OID, INT8OID, BOOLOID,
-                                      ANYENUMOID, UUIDOID, TEXTOID};
+  constexpr std::array<Oid, 8> kTypes{INT2OID,    INT4OID, INT8OID, BOOLOID,
+                                      ANYENUMOID, UUIDOID, TEXTOID, BPCHAROID};
   return std::ranges::count(kTypes, type) > 0;
 }
 
@@ -36,9 +37,13 @@ Tag tag_of(Datum value, Oid type) {
       return DatumGetObjectId(value);
     case UUIDOID:
       return hash_of(DatumGetUUIDP(value)->data, UUID_LEN);
-    case TEXTOID: {
-      const text* string = DatumGetTextPP(value);
-      return hash_of(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+    case TEXTOID:
+    case BPCHAROID: {
+      text* string = DatumGetTextPP(value);
+      char* bytes = VARDATA_ANY(string);
+      const int size = VARSIZE_ANY_EXHDR(string);
+      // char(n) ignores trailing spaces.
+      return hash_of(bytes, type == BPCHAROID ? bpchartruelen(bytes, size) : size);
     }
     default:
       return static_cast<Tag>(integer_of(value, type)) ^ Tag { 1 } << 63;

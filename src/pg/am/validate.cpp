@@ -117,7 +117,9 @@ void check_columns(Relation index, const IndexInfo* info) {
         ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
         errmsg("column \"%s\" has no distance", column_name(index, last)),
         errdetail("The last column of a metric index is the one on which distances are measured."),
-        errhint("Put filter columns first, or name an operator class that has a distance."));
+        errhint(index->rd_opcintype[last] == BPCHAROID
+                    ? "Put filter columns first, or index this one cast to text: ((column::text))."
+                    : "Put filter columns first, or name an operator class that has a distance."));
   }
 }
 
