@@ -25,10 +25,10 @@ bool can_measure(const Index& index, const Query& query, Tree tree) {
 Search::Search(const Index& index, const Query& query, SearchStats& stats)
     : index_(index), query_(query), stats_(stats), trees_(trees_for(query)) {}
 
-std::span<const RowId> Search::next() {
+std::span<const RowId> Search::next(size_t useful_rows) {
   while (true) {
     if (phase_) {
-      const std::span<const RowId> rows = phase_->next();
+      const std::span<const RowId> rows = phase_->next(useful_rows);
       if (!rows.empty()) return rows;
     }
     if (trees_.empty()) return {};
@@ -49,12 +49,16 @@ Search::Phase::Phase(const Index& index, const Query& query, Tree tree, SearchSt
   walk.start();
 }
 
-std::span<const RowId> Search::Phase::next() {
+std::span<const RowId> Search::Phase::next(size_t useful_rows) {
   if (is_done) return {};
   Batch& batch = searcher.batch;
   if (batch_rows == 0) {
     while (batch.empty() && !is_done) is_done = !walk.step();
     return batch.take();
+  }
+  // Falling just short of the useful rows would cost another walk.
+  if (!std::exchange(is_first_batch, false) && 2 * batch_rows > useful_rows) {
+    batch_rows = useful_rows;
   }
   batch.begin(batch_rows);
   walk.run(std::exchange(max_regions, 0));

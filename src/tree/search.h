@@ -14,19 +14,21 @@ class Search {
   // All three outlive the search.
   Search(const Index& index, const Query& query, SearchStats& stats);
 
-  // The next rows, valid until the next call. Empty at the end.
-  std::span<const RowId> next();
+  // The next rows, valid until the next call. Empty at the end. A caller that will probably stop
+  // within `useful_rows`, which is not 0, keeps a later batch from growing past that.
+  std::span<const RowId> next(size_t useful_rows = SIZE_MAX);
 
  private:
   // The search of one of the two trees.
   struct Phase {
     Phase(const Index& index, const Query& query, Tree tree, SearchStats& stats);
-    std::span<const RowId> next();
+    std::span<const RowId> next(size_t useful_rows);
 
     Searcher searcher;
     Walk walk;
     size_t batch_rows;  // 0 if the rows come in no order
     size_t max_regions;
+    bool is_first_batch = true;
     bool is_done = false;
   };
 

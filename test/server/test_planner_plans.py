@@ -1,7 +1,20 @@
 """Joins, filters, estimates and the choice between plans."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
 import pytest
-from plans import ARRAYS, check, explain, make_items, make_words, rows_read, settings
+from cluster import wait_until
+from plans import (
+    ARRAYS,
+    check,
+    explain,
+    make_items,
+    make_words,
+    preferring_indexes,
+    rows_read,
+    settings,
+)
 
 ORIGIN = [0] * 8
 
@@ -147,6 +160,58 @@ def test_fallback_with_parameters_and_rescans(db, chunks):
         assert db.column("FETCH ALL nearest") == db.column("FETCH BACKWARD ALL nearest")[::-1]
 
 
+def test_searches_inside_larger_queries(db, rng):
+    make_words(db, rng, 4000)
+    db.execute("""
+        CREATE TABLE few AS SELECT * FROM words WHERE id < 7 OR id > 4002;
+        CREATE TABLE parts (LIKE words) PARTITION BY RANGE (id);
+        CREATE TABLE parts1 PARTITION OF parts FOR VALUES FROM (0) TO (2000);
+        CREATE TABLE parts2 PARTITION OF parts DEFAULT;
+        INSERT INTO parts TABLE words;
+        CREATE INDEX ON parts USING metric (word);
+        CREATE INDEX ON parts (id);
+        CREATE INDEX ON words (id);
+        ANALYZE;
+        SET enable_partitionwise_join = on;
+        SET enable_partitionwise_aggregate = on""")
+    d, to_few = "(w.word <~~> 'abcde')", "(w.word <~~> f.word)"
+    starved = f"SELECT id FROM $ w WHERE id + 0 < 15 * f.id ORDER BY {to_few}, id LIMIT 3"
+    for query in [
+        f"SELECT min({d}), max(1 - {d}) FROM $ w",
+        f"SELECT DISTINCT {d} FROM $ w ORDER BY 1 LIMIT 3",
+        f"SELECT DISTINCT ON ({d}) {d} FROM $ w ORDER BY {d} LIMIT 3",
+        f"SELECT {d}, count(*) FROM $ w GROUP BY 1 ORDER BY 1 LIMIT 3",
+        f"SELECT {d}, count(*) FROM $ w WHERE {d} < 3 GROUP BY ROLLUP (1) ORDER BY 1, 2",
+        f"SELECT rank() OVER (ORDER BY {d}), count(*) OVER () FROM $ w ORDER BY {d} LIMIT 9",
+        f"SELECT id, generate_series(1, id % 3) n FROM $ w ORDER BY {d}, id, n LIMIT 9",
+        f"SELECT {d} FROM $ w WHERE id + 0 < 50 ORDER BY 1 FETCH FIRST 2 ROWS WITH TIES",
+        f"SELECT id, id, 7 FROM $ w WHERE id + 0 < 50 ORDER BY {d}, 1 LIMIT 4",
+        f"""SELECT {d} FROM (SELECT word FROM $ UNION ALL SELECT word FROM words) w
+            ORDER BY 1 LIMIT 30""",
+        f"SELECT w.id FROM $ w JOIN parts p USING (id) WHERE p.id + 0 < 40 ORDER BY {d}, 1 LIMIT 5",
+        f"SELECT id FROM $ w LEFT JOIN few f USING (id) WHERE f.id IS NULL ORDER BY {d}, 1 LIMIT 5",
+        "SELECT w.id FROM $ w JOIN parts p ON w.id = p.id AND w.word <~~> reverse(p.word) <= 1 "
+        f"AND {d} <= 2",
+        f"""SELECT f.id, w.* FROM few f LEFT JOIN LATERAL
+              (SELECT id, f.id, {to_few} FROM $ w WHERE {to_few} <= 1) w ON true""",
+        f"SELECT f.id, ARRAY({starved}) FROM few f ORDER BY 1",
+        f"SELECT f.id, n.id FROM few f LEFT JOIN LATERAL ({starved}) n ON n.id > 9 ORDER BY 1, 2",
+        f"""SELECT f.id, ARRAY(
+              SELECT id FROM $ w WHERE id >= (SELECT f.id * 400) AND id + 0 NOT IN
+                (SELECT id FROM words WHERE id % 200 <> f.id % 200) ORDER BY {d}, id LIMIT 2)
+            FROM few f ORDER BY 1""",
+        f"""WITH RECURSIVE f (word, hops) AS (VALUES ('abcde', 0) UNION
+              SELECT w.word, hops + 1 FROM f JOIN $ w ON {to_few} <= 1 WHERE hops < 2) TABLE f""",
+    ]:
+        for table in ["words", "parts"]:
+            text = query.replace("$", table)
+            check(db, text, explain(db, text).searches)
+            with preferring_indexes(db), settings(db, jit="off"):
+                searches = explain(db, text).searches
+                assert searches, text
+                check(db, text, searches)
+
+
 def test_fallback_to_a_parallel_sort(db, chunks):
     with settings(db, parallel_setup_cost=0, parallel_tuple_cost=0, min_parallel_table_scan_size=0):
         plan = check(
@@ -156,10 +221,26 @@ def test_fallback_to_a_parallel_sort(db, chunks):
     assert any("Workers Launched" in node for node in plan.nodes)
 
 
-def test_volatile_filters_run_once(db, chunks):
+def test_fallback_while_an_update_rechecks_a_row(db, chunks):
+    db.execute("CREATE TABLE picks AS SELECT 0 AS most, 0 AS chunk")
+    nearest = f"(SELECT id FROM chunks WHERE id + 0 <= most ORDER BY {chunks} LIMIT 1)"
+    update = f"UPDATE picks SET chunk = {nearest} RETURNING chunk"
+    assert explain(db, update).of_type("Custom Scan")
+    with db.another() as other, ThreadPoolExecutor() as pool:
+        with other.transaction():
+            other.execute("UPDATE picks SET most = 30")
+            picked = pool.submit(db.value, update)
+            waiting = "SELECT FROM pg_locks WHERE NOT granted"
+            wait_until(lambda: other.rows(waiting), "the update waits")
+        assert picked.result() == other.value(f"SELECT {nearest} FROM picks") is not None
+
+
+@pytest.mark.parametrize(
+    "call", ["id + 0 * nextval('calls')", "(SELECT id + 0 * nextval('calls'))"]
+)
+def test_volatile_filters_run_once(db, chunks, call):
     db.execute("CREATE SEQUENCE calls")
-    query = f"SELECT id FROM chunks WHERE id + 0 * nextval('calls') <= 30 ORDER BY {chunks} LIMIT 5"
-    assert len(db.rows(query)) == 5
+    assert len(db.rows(f"SELECT id FROM chunks WHERE {call} <= 30 ORDER BY {chunks} LIMIT 5")) == 5
     assert db.value("SELECT last_value FROM calls") <= 30_000
 
 
@@ -210,6 +291,37 @@ def test_range_estimates(db, vectors, rng):
     join = "SELECT FROM items a JOIN items b ON a.v <-> b.v < 0.4 WHERE a.id <= 200"
     top = explain(db, join, analyze=True).nodes[0]
     assert top["Actual Rows"] / 10 <= top["Plan Rows"] <= top["Actual Rows"] * 10
+
+
+def test_estimates_of_long_texts_in_families(db, rng):
+    """Few keys can be measured in full, and those alone would miss most of the families."""
+    families = ["".join(rng.choices("acgt", k=400)) for _ in range(50)]
+    db.execute(
+        """CREATE TABLE reads AS SELECT family || i AS read
+             FROM unnest(%s::text[]) family, generate_series(1, 160) i;
+           CREATE INDEX ON reads USING metric (read);
+           ANALYZE reads""",
+        [families],
+    )
+    queries = (f"SELECT FROM reads WHERE read <~~> '{family}' <= 3" for family in families)
+    estimates = [explain(db, query).nodes[0]["Plan Rows"] for query in queries]
+    assert sum(16 <= estimate <= 1600 for estimate in estimates) >= 45
+
+
+def test_estimates_of_hashes_whose_distances_are_even(db, rng):
+    def balanced():
+        return sum(1 << bit for bit in rng.sample(range(62), 31))
+
+    db.execute(
+        """CREATE TABLE photos AS SELECT unnest(%s::bigint[]) AS h;
+           CREATE INDEX ON photos USING metric (h);
+           ANALYZE photos""",
+        [[balanced() for _ in range(50_000)]],
+    )
+    for _ in range(10):
+        within = f"SELECT FROM photos WHERE h <^> {balanced()} <="
+        even, odd = (explain(db, f"{within} {r}").nodes[0]["Plan Rows"] for r in (18, 19))
+        assert even == odd
 
 
 def test_estimates_follow_the_data(db):
@@ -269,6 +381,22 @@ def test_filter_columns(db, vectors):
     join = "SELECT id FROM probes p JOIN items i ON i.tenant = p.tenant AND i.v <-> p.v < 0.8"
     with settings(db, enable_hashjoin="off", enable_mergejoin="off"):
         assert "p.tenant" in check(db, join, "range").range_scans[0]["Index Cond"]
+
+
+def test_padded_filter_column(db, rng):
+    make_words(db, rng)
+    db.execute("""
+        DROP INDEX words_word_idx;
+        ALTER TABLE words ADD country char(3);
+        UPDATE words SET country = (ARRAY['US', 'FRA', ' US', '', NULL])[1 + id % 5];
+        CREATE INDEX ON words USING metric (country, word);
+        ANALYZE words""")
+    for condition in ["= 'US'", "= 'US    '", "= ''", "IN ('FRA', ' US')"]:
+        query = f"SELECT id FROM words WHERE country {condition} AND word <~~> 'abcde' <= 2"
+        assert "country" in check(db, query, "range").range_scans[0]["Index Cond"]
+        assert db.rows(query)
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="cast to text"):
+        db.execute("CREATE INDEX ON words USING metric (country)")
 
 
 def test_partitions(db, vectors):

@@ -82,7 +82,8 @@ class Run final : public RowScreen {
   bool may_return_row() { return budget_ == nullptr || budget_->spend(); }
 
   std::span<const RowId> next_rows() {
-    const std::span<const RowId> rows = search_ ? search_->next() : std::span<const RowId>{};
+    const size_t useful = budget_ != nullptr ? budget_->rows_left() : SIZE_MAX;
+    const std::span<const RowId> rows = search_ ? search_->next(useful) : std::span<const RowId>{};
     last_report = {stats_, open_.store.pages_read};
     return rows;
   }

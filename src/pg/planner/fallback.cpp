@@ -35,13 +35,21 @@ bool scans_only_tables(const PlannerInfo* root) {
   return true;
 }
 
+// By now a subquery in an expression is a plan, which the query's own tree does not show.
+bool calls_volatile_functions(const PlannerInfo* root) {
+  for (const PlannerInfo* subquery : Each<PlannerInfo>(root->glob->subroots)) {
+    if (subquery != nullptr && contain_volatile_functions(as_node(subquery->parse))) return true;
+  }
+  return contain_volatile_functions(as_node(root->parse));
+}
+
 // True if running part of the query and starting again changes nothing.
 bool can_start_again(PlannerInfo* root) {
   Query* query = root->parse;
   return limit_counts_scanned_rows(root) && query->limitOption != LIMIT_OPTION_WITH_TIES &&
          query->commandType == CMD_SELECT && query->rowMarks == NIL && scans_only_tables(root) &&
          !contain_subplans(query->limitCount) && !contain_subplans(query->limitOffset) &&
-         !contain_volatile_functions(as_node(query));
+         !calls_volatile_functions(root);
 }
 
 // The server would have the node read such a parameter from a row, even for its LIMIT.

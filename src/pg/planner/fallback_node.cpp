@@ -105,6 +105,7 @@ bool hold_results(FallbackState& state, int64 needed) {
   for (int64 found = 0; found < needed; ++found) {
     const double progress = static_cast<double>(found) / static_cast<double>(needed);
     state.budget.allowed = state.first_budget() * (1 + kBudgetGrowth * progress);
+    state.budget.foreseen = state.first_budget() * (found > 0 ? 1 + kBudgetGrowth : 1);
     TupleTableSlot* row = ExecProcNode(state.search);
     if (state.budget.overdrawn()) return false;
     if (TupIsNull(row)) break;
@@ -124,7 +125,9 @@ void start(FallbackState& state) {
   ++state.fallbacks;
 }
 
-TupleTableSlot* next_row(ScanState* node) {
+// Not through ExecScan(): there is nothing to filter or project, and in older minor releases it
+// gives such a node no rows while an update rechecks a row that was changed concurrently.
+TupleTableSlot* execute(CustomScanState* node) {
   FallbackState& state = state_of(node);
   if (!state.started) start(state);
   TupleTableSlot* row = state.held_slot;
@@ -134,12 +137,8 @@ TupleTableSlot* next_row(ScanState* node) {
     tuplestore_gettupleslot(state.held, true, false, row);
   }
   // The node above expects the kind of slot that this node declared.
-  TupleTableSlot* result = node->ss_ScanTupleSlot;
+  TupleTableSlot* result = node->ss.ss_ScanTupleSlot;
   return TupIsNull(row) ? ExecClearTuple(result) : ExecCopySlot(result, row);
-}
-
-TupleTableSlot* execute(CustomScanState* node) {
-  return ExecScan(&node->ss, next_row, [](ScanState*, TupleTableSlot*) { return true; });
 }
 
 void rescan(CustomScanState* node) {

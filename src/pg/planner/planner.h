@@ -22,11 +22,14 @@ struct Argument {
 // Lets a plan stop an ordered scan whose rows its filters keep rejecting.
 struct RowBudget {
   double allowed = 0;
+  double foreseen = 0;  // what `allowed` will probably have grown to when it is spent
   double asked = 0;
 
   // Called before each row. If it returns false, the scan must report that it has ended.
   bool spend() { return ++asked <= allowed; }
   bool overdrawn() const { return asked > allowed; }
+  // How many rows are worth finding, the one just asked for included.
+  size_t rows_left() const { return static_cast<size_t>(std::max(foreseen - asked, 0.0)) + 1; }
 };
 
 // What the distance conditions and the ordering of one scan ask for. They share one query.

@@ -119,6 +119,20 @@ TEST(Search, PrunesByEveryRuleOfTheBall) {
   EXPECT_GT(sum.pruned_by_hyperplane, 0);
 }
 
+TEST(Search, LaterBatchesStopAtTheUsefulRows) {
+  ToyTable table({});
+  Random random(5);
+  const ToyData data{.has_null = false};
+  table.insert(1000, data, random);
+  const ToyKey key = data.key(random);
+  const Query query{.key = key, .ordered = true, .expected_rows = 10};
+  SearchStats stats;
+  Search search(table.index, query, stats);
+  EXPECT_EQ(search.next(5).size(), 10);
+  EXPECT_EQ(search.next(500).size(), 60);
+  EXPECT_EQ(search.next(100).size(), 100);
+}
+
 TEST(Search, ASmallFilterValueReadsOnlyItsOwnRegions) {
   ToyTable table({});
   Random random(4);
