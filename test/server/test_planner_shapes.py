@@ -236,6 +236,12 @@ def test_whole_number_distances(db, rng):
         check(db, f"SELECT id FROM words WHERE {condition}", "range")
     for order in [d, f"{d} NULLS FIRST", f"-{d} DESC", f"-{d} DESC NULLS LAST", f"{d} / 2"]:
         check(db, f"SELECT id FROM words ORDER BY {order}, id LIMIT 10", "order")
+    for score, searches in [
+        (f"(9 - {d}) / 9.0", ""),
+        (f"1 - {d} / 9.0", "order"),
+        (f"(9 - {d}) / 9::float8", "order"),
+    ]:
+        check(db, f"SELECT id FROM words ORDER BY {score} DESC, id LIMIT 10", searches)
     check(db, f"SELECT {d} FROM words ORDER BY 1 FETCH FIRST 3 ROWS WITH TIES", "order")
 
 
