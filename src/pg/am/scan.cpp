@@ -93,7 +93,8 @@ class Run final : public RowScreen {
     return call_server([&] {
       // A bitmap scan is not given the table, but its query has locked it.
       Relation table = table_open(scan_->indexRelation->rd_index->indrelid, NoLock);
-      const bool is_visible = table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
+      const bool is_visible =
+          table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
       table_close(table, NoLock);
       return is_visible;
     });
