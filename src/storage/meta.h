@@ -24,13 +24,19 @@ struct FreeQueue {
 
 // What searches for the index's own keys showed. See tree/recall.h.
 struct Calibration {
-  static constexpr size_t kBuckets = 70;
+  static constexpr size_t kSizes = 3;
+  static constexpr size_t kShortcuts = 6;
+  static constexpr size_t kBuckets = 64;
+  using Histogram = std::array<uint16_t, kBuckets>;
+  struct Neighbours {
+    std::array<Histogram, kShortcuts> needs;
+    Histogram rarities;
+  };
 
   PageRef model;
   uint64_t valid_until = 0;  // in Meta::inserted_rows
   uint64_t trials = 0;
-  // Of the nearest 10 and of the nearest 100: how many were found in each span of visits.
-  std::array<std::array<uint16_t, kBuckets>, 2> found{};
+  std::array<Neighbours, kSizes> neighbours{};
 };
 
 struct Meta {
@@ -61,7 +67,7 @@ struct Meta {
   uint8_t leaked = 0;      // such a change was interrupted
   uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
 };
-static_assert(sizeof(Meta) == 464);
+static_assert(sizeof(Meta) == 2872);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

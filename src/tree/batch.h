@@ -11,6 +11,7 @@ class Batch {
   struct Found {
     double distance;
     RowId id;
+    PageRef region;
     uint64_t visit;  // how many regions had been visited
   };
 

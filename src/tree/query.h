@@ -20,6 +20,15 @@ class RowScreen {
   ~RowScreen() = default;
 };
 
+// How an inexact search saves work, once it has enough rows.
+struct Shortcuts {
+  static constexpr size_t kLevels = 5;
+
+  size_t max_regions = SIZE_MAX;
+  // The first levels see only part of a distance, and so prune at these shares of the limit.
+  std::array<double, kLevels> shares{1, 1, 1, 1, 1};
+};
+
 struct Query {
   // Without a key, or with one of the wrong shape, every row that passes the filters is returned.
   std::optional<Bytes> key;
@@ -29,9 +38,9 @@ struct Query {
   bool ordered = false;
   bool nan_and_null_first = false;
   size_t expected_rows = 0;  // 0 if unknown
-  // If not 0, the first batch ends after this many regions, once it is full. Its rows are then in
-  // order, but not certainly the nearest. It needs a screen, so that it is the only batch.
-  size_t max_regions = 0;
+  // For the first batch, whose rows are then in order but not certainly the nearest. It needs a
+  // screen, so that the first batch is the only one.
+  std::optional<Shortcuts> shortcuts;
   std::span<const TagFilter> filters;
   RowScreen* screen = nullptr;
   bool screens_first = false;  // before measuring a row, and not only if it is near enough

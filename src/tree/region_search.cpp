@@ -27,7 +27,6 @@ bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ba
   head_ = head;
   view_ = &view;
   levels_ = view.sieve ? view.sieve->levels() : std::span<const uint8_t>{};
-  update_limit();
   if (!sift_head()) return false;
   tags_ = tags;
   ball_ = ball;
@@ -36,10 +35,14 @@ bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ba
   return true;
 }
 
-void RegionSearch::update_limit() {
-  if (!view_->sieve || view_->limit == searcher_.batch.limit()) return;
-  view_->limit = searcher_.batch.limit();
-  view_->sieve->set_limit(view_->limit);
+void RegionSearch::sift(size_t step, const uint8_t* groups, size_t count, GroupMask* alive,
+                        GroupState* states) {
+  if (view_->limit != searcher_.limit_at(step)) {
+    view_->limit = searcher_.limit_at(step);
+    view_->sieve->set_limit(view_->limit);
+  }
+  searcher_.stats.code_bytes_read +=
+      view_->sieve->sift(levels_[step], groups, count, alive, states);
 }
 
 void RegionSearch::prefetch_next_pages() {
@@ -68,7 +71,6 @@ void RegionSearch::prefetch_next_pages() {
 }
 
 void RegionSearch::finish() {
-  update_limit();
   if (tags_ == TagMatch::kSome) apply_filters();
   if (levels_.size() > 1) {
     sift_sealed();
@@ -90,8 +92,7 @@ bool RegionSearch::sift_head() {
   ++stats.regions_visited;
   stats.rows_sifted += live;
   if (!levels_.empty()) {
-    stats.code_bytes_read +=
-        view_->sieve->sift(0, page->codes.data(), groups, alive_.groups.data(), states_.data());
+    sift(0, page->codes.data(), groups, alive_.groups.data(), states_.data());
     credit_level(0, live - alive_.count_in_groups(0, groups));
   }
   if (alive_count_ > 0) region_ = static_cast<const RegionInfo&>(*page);
@@ -146,9 +147,8 @@ void RegionSearch::sift_sealed() {
       if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
       if (level > 1) prefetch_live_groups(levels[level], run);
       if (!page || pinned != run.page) page.emplace(store_, region_.page(pinned = run.page));
-      searcher_.stats.code_bytes_read +=
-          view_->sieve->sift(level, &(*page)->codes[run.offset], run.groups,
-                             &alive_.groups[run.first_group], &states_[run.first_group]);
+      sift(step, &(*page)->codes[run.offset], run.groups, &alive_.groups[run.first_group],
+           &states_[run.first_group]);
     });
     if (level == known) starts[++known] = cursor;
     const size_t before = std::exchange(left, alive_.count_in_groups(0, groups));
@@ -191,8 +191,7 @@ void RegionSearch::sift_tail(size_t row_page) {
       put_lane(level, &tail_groups_[lane / kGroupRows * group_bytes(level)], lane % kGroupRows,
                tail_codes_[lane] + offset);
     }
-    searcher_.stats.code_bytes_read += view_->sieve->sift(
-        levels_[step], tail_groups_.data(), groups, lanes.groups.data(), tail_states_.data());
+    sift(step, tail_groups_.data(), groups, lanes.groups.data(), tail_states_.data());
     const size_t before = std::exchange(left, lanes.count_in_groups(0, groups));
     credit_level(step, before - left);
   }
@@ -277,7 +276,7 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, bool may_use_ball
     const double distance = searcher_.probe().distance(row.key_bytes(), batch.limit());
     if (distance < candidate.bound && view_->triangle != nullptr) throw_bound_broken();
     if (batch.accepts(distance) && (screens_first || searcher_.is_wanted(row.id))) {
-      batch.add({distance, row.id, visit_});
+      batch.add({distance, row.id, head_, visit_});
     }
   }
 }

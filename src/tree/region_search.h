@@ -26,7 +26,7 @@ class RegionSearch {
 
   bool sift_head();
   void apply_filters();
-  void update_limit();
+  void sift(size_t step, const uint8_t* groups, size_t count, GroupMask* alive, GroupState* states);
   void prefetch_next_pages();
   void prefetch_live_groups(Level level, CodeRun run);
   void sift_sealed();

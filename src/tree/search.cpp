@@ -41,9 +41,11 @@ Search::Phase::Phase(const Index& index, const Query& query, Tree tree, SearchSt
     : searcher(index, query, can_measure(index, query, tree), stats),
       walk(searcher, tree),
       batch_rows(query.expected_rows > 0 ? std::min(query.expected_rows, kMostFirstRows)
-                                         : kGuessedRows),
-      max_regions(query.max_regions) {
-  if (query.ordered && searcher.measures()) return;
+                                         : kGuessedRows) {
+  if (query.ordered && searcher.measures()) {
+    searcher.shortcuts = query.shortcuts.value_or(Shortcuts{});
+    return;
+  }
   batch_rows = 0;
   searcher.batch.begin(0);
   walk.start();
@@ -61,7 +63,8 @@ std::span<const RowId> Search::Phase::next(size_t useful_rows) {
     batch_rows = useful_rows;
   }
   batch.begin(batch_rows);
-  walk.run(std::exchange(max_regions, 0));
+  walk.run();
+  searcher.shortcuts = {};
   is_done = batch.missing() > 0;
   batch_rows *= kBatchGrowth;
   return batch.take();

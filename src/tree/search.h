@@ -27,7 +27,6 @@ class Search {
     Searcher searcher;
     Walk walk;
     size_t batch_rows;  // 0 if the rows come in no order
-    size_t max_regions;
     bool is_first_batch = true;
     bool is_done = false;
   };

@@ -54,7 +54,8 @@ bool Searcher::matches(const Row& row) const {
 
 bool Searcher::is_wanted(RowId id) {
   if (query.screen == nullptr || query.screen->is_wanted(id)) return true;
-  ++unwanted_rows;
+  // Among many unwanted rows, the nearest wanted ones lie further out than shortcuts allow for.
+  if (++unwanted_rows_ > query.expected_rows) shortcuts = {};
   return false;
 }
 

@@ -31,6 +31,12 @@ class Searcher {
 
   View& view(const Meta& meta, PageRef model);
 
+  // What to prune by at a step of the sieve. Boxes go by step 0.
+  double limit_at(size_t step) const {
+    const double limit = batch.limit();
+    return step < Shortcuts::kLevels && limit > 0 ? limit * shortcuts.shares[step] : limit;
+  }
+
   TagMatch match(const Entry& entry) const;
   bool matches(const Row& row) const;
   // Asks the query's screen.
@@ -44,7 +50,7 @@ class Searcher {
   const Query& query;
   SearchStats& stats;
   Batch batch;
-  size_t unwanted_rows = 0;
+  Shortcuts shortcuts;
 
  private:
   struct CountedProbe final : Probe {
@@ -53,6 +59,7 @@ class Searcher {
     Searcher& owner;
   };
 
+  size_t unwanted_rows_ = 0;
   Owned<Probe> probe_;
   CountedProbe counted_;
   Vector<Owned<View>> views_;

@@ -23,13 +23,10 @@ void Walk::start() {
   begin_pass();
 }
 
-void Walk::run(size_t max_regions) {
+void Walk::run() {
   start();
   while (step()) {
-    // Among many unwanted rows, the nearest wanted ones lie further out than max_regions allows
-    // for.
-    if (max_regions > 0 && visited_.size() >= max_regions && searcher_.batch.missing() == 0 &&
-        searcher_.unwanted_rows <= searcher_.batch.found().size()) {
+    if (visited_.size() >= searcher_.shortcuts.max_regions && searcher_.batch.missing() == 0) {
       finish_region();
       if (stale_.empty()) return;
     }
@@ -88,7 +85,7 @@ bool Walk::step() {
 }
 
 bool Walk::is_ruled_out(const Pending& pending) {
-  if (!(pending.bound > searcher_.batch.limit())) return false;
+  if (!(pending.bound > searcher_.limit_at(0))) return false;
   searcher_.stats.pruned_by_box += pending.rows;
   return true;
 }

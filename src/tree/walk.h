@@ -16,8 +16,8 @@ class Walk {
   void start();
   // Opens one node or visits one region. Returns false once nothing is left.
   bool step();
-  // The whole of a walk; or, given `max_regions`, until so many are visited and the batch is full.
-  void run(size_t max_regions = 0);
+  // The whole of a walk, or as much as the shortcuts leave.
+  void run();
 
  private:
   // An entry that has not been ruled out.

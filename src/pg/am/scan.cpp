@@ -131,10 +131,10 @@ class Run final : public RowScreen {
     query_.filters = span_of(filters_);
     query_.screens_first = open_.operator_class->runs_user_code();
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
-      query_.max_regions = regions_for_recall(index_, request.expected_rows, wanted_recall(),
+      query_.shortcuts = shortcuts_for_recall(index_, request.expected_rows, wanted_recall(),
                                               calibration_of(index_), !RecoveryInProgress());
     }
-    if (query_.screens_first || query_.max_regions > 0) query_.screen = this;
+    if (query_.screens_first || query_.shortcuts) query_.screen = this;
     return true;
   }
 
