@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 
 namespace metricdb {
 
@@ -25,5 +27,12 @@ class Random {
  private:
   uint64_t state_;
 };
+
+template <class T>
+void shuffle(std::span<T> items, Random& random) {
+  for (size_t left = items.size(); left > 1; --left) {
+    std::swap(items[left - 1], items[random.below(left)]);
+  }
+}
 
 }  // namespace metricdb

@@ -9,13 +9,17 @@
 namespace metricdb {
 
 template <class T, class Less = std::less<>>
-void sort_checking_cancel(Vector<T>& items, Less less = {}) {
-  Host& host = items.get_allocator().host();
+void sort_checking_cancel(std::span<T> items, Host& host, Less less = {}) {
   uint16_t comparisons = 0;
-  std::ranges::sort(span_of(items), [&](const T& a, const T& b) {
+  std::ranges::sort(items, [&](const T& a, const T& b) {
     if (++comparisons == 0) host.check_cancel();
     return less(a, b);
   });
+}
+
+template <class T, class Less = std::less<>>
+void sort_checking_cancel(Vector<T>& items, Less less = {}) {
+  sort_checking_cancel(span_of(items), items.get_allocator().host(), less);
 }
 
 }  // namespace metricdb

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "base/sort.h"
 #include "metric/bit_string.h"
 
 namespace metricdb {
@@ -45,11 +46,7 @@ class SetProbe final : public Probe {
 }  // namespace
 
 ByteVector set_key(std::span<Bytes> elements, Host& host) {
-  size_t comparisons = 0;
-  std::sort(elements.begin(), elements.end(), [&](Bytes a, Bytes b) {
-    if (++comparisons % 65536 == 0) host.check_cancel();
-    return compare(a, b) < 0;
-  });
+  sort_checking_cancel(elements, host, [](Bytes a, Bytes b) { return compare(a, b) < 0; });
   const auto end = std::unique(elements.begin(), elements.end(),
                                [](Bytes a, Bytes b) { return compare(a, b) == 0; });
   ByteVector key(host);

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/rounding.h"
 #include "sketch/layered.h"
 #include "sketch/pivot.h"
 #include "sketch/signature.h"

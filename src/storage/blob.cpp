@@ -1,5 +1,7 @@
 #include "storage/blob.h"
 
+#include <algorithm>
+
 namespace metricdb {
 namespace {
 

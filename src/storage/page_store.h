@@ -1,9 +1,6 @@
 // The file of pages beneath an index: shared buffers in the server, memory in tests.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
-
 #include "storage/page.h"
 
 namespace metricdb {

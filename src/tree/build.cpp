@@ -1,8 +1,9 @@
 #include "tree/build.h"
 
+#include "base/random.h"
 #include "tree/loader.h"
 #include "tree/router.h"
-#include "tree/sample.h"
+#include "tree/row_batch.h"
 
 namespace metricdb {
 namespace {

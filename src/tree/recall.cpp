@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "base/random.h"
+#include "tree/row_batch.h"
 #include "tree/sample.h"
-#include "tree/search.h"
+#include "tree/walk.h"
 
 namespace metricdb {
 namespace {

@@ -1,7 +1,7 @@
-// Searches one region: sifts its rows level by level, then measures those that are left.
+// Searches one region in two stages: its head, then its deeper levels and the keys that are left.
 #pragma once
 
-#include "tree/row_batch.h"
+#include "base/arena.h"
 #include "tree/searcher.h"
 
 namespace metricdb {

@@ -1,5 +1,8 @@
 #include "tree/sample.h"
 
+#include "base/random.h"
+#include "tree/region.h"
+
 namespace metricdb {
 namespace {
 

@@ -1,8 +1,8 @@
 // Random keys from an index, for training and for the planner's estimates.
 #pragma once
 
-#include "base/random.h"
-#include "tree/row_batch.h"
+#include "base/arena.h"
+#include "tree/index.h"
 
 namespace metricdb {
 
@@ -19,12 +19,5 @@ struct KeySample {
 // About `count` keys, but no more than fill `max_bytes`. Takes no lock, and leaves out regions that
 // are replaced meanwhile. It reads the inner nodes and a few pages for each key.
 KeySample sample_keys(const Index& index, size_t count, size_t max_bytes, uint64_t seed);
-
-template <class T>
-void shuffle(std::span<T> items, Random& random) {
-  for (size_t left = items.size(); left > 1; --left) {
-    std::swap(items[left - 1], items[random.below(left)]);
-  }
-}
 
 }  // namespace metricdb

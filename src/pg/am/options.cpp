@@ -2,7 +2,9 @@
 
 #include <bit>
 
-// Highway's and the standard headers come first.
+#include "sketch/pivot_model.h"
+
+// Highway's, the standard and the core's headers come first.
 #include "pg/am/options.h"
 
 extern "C" {
@@ -13,7 +15,6 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
-constexpr int kMaxPivots = 256;
 constexpr int kMaxSplits = 8;
 
 struct StoredOptions {

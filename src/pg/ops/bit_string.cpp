@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 #include "sketch/signature.h"
 
 namespace metricdb::pg {

@@ -3,7 +3,6 @@
 
 extern "C" {
 #include <commands/defrem.h>
-#include <utils/lsyscache.h>
 }
 
 namespace metricdb::pg {
@@ -11,9 +10,7 @@ namespace metricdb::pg {
 METRICDB_C_FUNCTION(metricdb_default_distance) {
   const Oid operator_class = GetDefaultOpClass(PG_GETARG_OID(0), get_index_am_oid("metric", false));
   if (!OidIsValid(operator_class)) PG_RETURN_NULL();
-  const Oid type = get_opclass_input_type(operator_class);
-  const Oid distance =
-      get_opfamily_proc(get_opclass_family(operator_class), type, type, kDistanceProc);
+  const Oid distance = distance_of(operator_class);
   if (!OidIsValid(distance)) PG_RETURN_NULL();
   PG_RETURN_OID(distance);
 }

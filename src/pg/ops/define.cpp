@@ -146,11 +146,6 @@ DistanceSignature prepare_function(Oid function) {
   return signature;
 }
 
-Oid distance_of(Oid operator_class) {
-  const Oid type = get_opclass_input_type(operator_class);
-  return get_opfamily_proc(get_opclass_family(operator_class), type, type, kDistanceProc);
-}
-
 void create_class(const ClassName& name, Oid function, double relaxation, double tolerance) {
   const char* type = format_type_be_qualified(prepare_function(function).argument);
   const char* command =

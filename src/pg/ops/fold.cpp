@@ -1,7 +1,7 @@
 // metric_fold(), in any server encoding.
 #include "metric/fold.h"
 
-#include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 
 extern "C" {
 #include <catalog/namespace.h>

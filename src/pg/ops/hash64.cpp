@@ -2,7 +2,7 @@
 #include <charconv>
 #include <string_view>
 
-#include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 
 extern "C" {
 #include <utils/builtins.h>

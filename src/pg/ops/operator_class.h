@@ -9,6 +9,7 @@
 #include "sketch/sketch.h"
 
 extern "C" {
+#include <utils/lsyscache.h>
 #include <utils/rel.h>
 }
 
@@ -19,6 +20,12 @@ inline constexpr uint16 kClassProc = 2;
 // For users' metrics: returns their relaxation and tolerance. Optional.
 inline constexpr uint16 kPropertiesProc = 3;
 inline constexpr uint16 kSupportProcs = 3;
+
+// A class's support function 1, or InvalidOid. May raise a server error.
+inline Oid distance_of(Oid operator_class) {
+  const Oid type = get_opclass_input_type(operator_class);
+  return get_opfamily_proc(get_opclass_family(operator_class), type, type, kDistanceProc);
+}
 
 // One class, opened for one index for the length of a statement.
 class OperatorClass {

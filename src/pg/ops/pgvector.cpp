@@ -4,6 +4,7 @@
 #include "metric/bit_string.h"
 #include "metric/vector_metric.h"
 #include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 #include "sketch/beyond/beyond.h"
 #include "sketch/signature.h"
 

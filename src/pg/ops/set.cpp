@@ -3,6 +3,7 @@
 
 #include "base/rounding.h"
 #include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 #include "sketch/signature.h"
 
 extern "C" {

@@ -4,6 +4,7 @@
 #include "base/rounding.h"
 #include "metric/edit.h"
 #include "pg/ops/plain_class.h"
+#include "pg/ops/value_bytes.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>

@@ -5,8 +5,9 @@
 // pointers, and the OIDs of types and enum labels inside them survive pg_upgrade, as in a table.
 #include "metric/axioms.h"
 #include "metric/set.h"
-#include "pg/ops/plain_class.h"
+#include "pg/ops/operator_class.h"
 #include "pg/ops/user_function.h"
+#include "pg/ops/value_bytes.h"
 #include "sketch/pivot.h"
 
 extern "C" {

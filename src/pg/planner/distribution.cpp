@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <span>
+
+#include "base/rounding.h"
 
 namespace metricdb::pg {
 namespace {
@@ -31,8 +32,7 @@ bool Tally::is_settled() const { return count_ >= fitted_ && inside_ >= kPlentyI
 
 double Tally::limit() const {
   if (count_ >= fitted_) return ball_.radius;
-  return kept_ < kNearest ? std::numeric_limits<double>::infinity()
-                          : std::max(ball_.radius, nearest_.back());
+  return kept_ < kNearest ? kInfinity : std::max(ball_.radius, nearest_.back());
 }
 
 void Tally::add(double distance) {

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "base/rounding.h"
 #include "pg/planner/distribution.h"
 #include "tree/sample.h"
 
@@ -112,7 +113,7 @@ void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) 
     Vector<double>& distances = all.emplace_back(sample.host);
     for (size_t at = 0; at < keys.size(); ++at) {
       open.host.check_cancel();
-      if (at != centre) distances.push_back(probe->distance(keys[at], HUGE_VAL));
+      if (at != centre) distances.push_back(probe->distance(keys[at], kInfinity));
     }
   }
   sample.dimension = dimension_of(all);

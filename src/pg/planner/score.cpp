@@ -1,12 +1,12 @@
 #include "pg/planner/score.h"
 
 #include <cmath>
-#include <limits>
+
+#include "base/rounding.h"
 
 namespace metricdb::pg {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLargestExactInteger = 0x1p53;
 
 }  // namespace

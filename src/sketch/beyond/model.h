@@ -56,7 +56,6 @@ struct Model {
   // 16-bit integers, as project() takes them.
   Bytes axes() const { return span_of(storage).last(header.rotated != 0 ? axis_bytes() : 0); }
   size_t code_bytes() const { return layouts.back().trailer() + sizeof(Trailer); }
-  const Range& rest_range(size_t level) const { return ranges[header.coordinates + level]; }
 
   Header header{};
   Vector<Layout> layouts;  // stored as their counts, in 16 bits each
