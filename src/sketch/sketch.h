@@ -26,14 +26,14 @@ inline constexpr size_t kMaxLevels = 128;
 inline constexpr size_t kMaxFirstLevelBytes = 64;
 inline constexpr size_t kMaxLevelBytes = 128;
 inline constexpr size_t kMaxCodeBytes = 2048;
-inline constexpr size_t kMaxModelBytes = size_t{15} << 20;
+inline constexpr size_t kMaxModelBytes = size_t{15} << 20;  // a model has to fit one blob
 
 // A code is its levels end to end, the most telling first. A level is stored in groups of
 // kGroupRows rows, column by column: the first `unit` bytes of each row, then the next `unit`
 // bytes of each, and so on. The last column is narrower if `unit` does not divide `width`.
 //
-// A region has as many rows as 7,680 bytes of its first level hold, up to 1,024. That level is
-// read for every region that its box does not rule out; the others only where rows are left.
+// A region has no more rows than 7,680 bytes of its first level hold; see RegionLayout. That level
+// is read for every region that its box does not rule out; the others only where rows are left.
 struct Level {
   uint16_t width;
   uint16_t unit;

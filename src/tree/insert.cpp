@@ -120,8 +120,8 @@ class Insertion {
   }
 
   // A region that has to split shares its rows with its nearest sibling. Three regions of two are
-  // fuller than two of one, and searches pay by the page. That is not worth
-  // measuring twice the rows, or copying twice the keys if they are long.
+  // fuller than two of one, and searches pay by the page. That is not worth measuring twice the
+  // rows, or copying twice the keys if they are long.
   void make_room(Writer& writer, Path& path, const RegionLayout& layout, const RegionInfo& region) {
     const PageRef model = path.last().entry().model;
     const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&

@@ -3,8 +3,8 @@
 // Each row has a slot. The head page holds every slot's first level of code, and says which slots
 // are live. Rows that were there when the region was written are sealed: their deeper levels lie
 // column by column on code pages. Later rows are the tail, and keep them in their records.
-// Records lie on row pages in slot order, and such a tail starts a page. A long key lies in the
-// region's blob.
+// Records lie on row pages in slot order, and a tail with deeper levels starts a page. A long key
+// lies in the region's blob.
 #pragma once
 
 #include <bit>

@@ -49,7 +49,7 @@ class ContextSwitch {
   MemoryContext previous_;
 };
 
-// A child of the current context. `name` must be a literal.
+// `name` must be a literal.
 inline MemoryContext make_context(const char* name, MemoryContext parent = CurrentMemoryContext) {
   return call_server(
       [&] { return AllocSetContextCreateInternal(parent, name, ALLOCSET_DEFAULT_SIZES); });

@@ -57,7 +57,7 @@ DistanceRequest decode_distance_request(IndexScanDesc scan);
 // Called once, when the library is loaded.
 void install_planner_hooks();
 
-// The access method's amadjustmembers. Gives a class with a distance the internal operators.
+// Called by amadjustmembers. Gives a class with a distance the internal operators.
 void add_scan_operators(Oid family, Oid operator_class, List* operators, List* functions);
 
 // The access method's amcostestimate. The planner knows a metric index by this function.
