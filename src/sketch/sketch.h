@@ -156,6 +156,9 @@ class SketchFamily {
  public:
   virtual ~SketchFamily() = default;
 
+  virtual bool takes_pivots() const { return false; }
+  virtual bool takes_splits() const { return false; }
+
   // More keys than this would not improve a training.
   virtual size_t sample_rows() const = 0;
 

@@ -252,6 +252,17 @@ class TreeBuild {
   Vector<Entry> nodes_;
 };
 
+void check_options(const Index& index) {
+  const auto refuse = [](const std::string& option, const char* use) {
+    throw Error(ErrorKind::kInvalidArgument,
+                "option \"" + option + "\" does not apply to this operator class", use);
+  };
+  if (index.options.pivots != 0 && !index.family.takes_pivots())
+    refuse("pivots", "It is for text and for your own metrics.");
+  if (index.options.splits != 0 && !index.family.takes_splits())
+    refuse("splits", "It is for vectors.");
+}
+
 Pile uncoded_pile(const Index& index, Team& team) {
   return {index.host, team, {index.filter_columns * sizeof(Tag), 0}, kChunkBytes};
 }
@@ -262,7 +273,9 @@ Builder::Builder(const Index& index, Team& team, size_t memory_bytes)
     : index_(index),
       team_(team),
       memory_bytes_(std::max(memory_bytes, kLeastMemoryBytes)),
-      piles_{uncoded_pile(index, team), uncoded_pile(index, team)} {}
+      piles_{uncoded_pile(index, team), uncoded_pile(index, team)} {
+  check_options(index);
+}
 
 void Builder::add(const NewRow& row) {
   if (row.key) shape_ = index_.check_key(*row.key, shape_);

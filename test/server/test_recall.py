@@ -37,8 +37,7 @@ def mean_recall(table, limit, queries):
 def test_mean_recall_is_kept(db, case, rng, effort):
     table = large_table(db, case, rng)
     db.execute("SET metricdb.recall = 0.9")
-    # The margin is about three standard errors of the mean of so few queries.
-    assert mean_recall(table, 10, effort(30, 300)) >= 0.9 - 0.06
+    assert mean_recall(table, 10, effort(30, 300)) >= 0.9
 
 
 def test_only_a_plain_top_k_is_approximate(db, rng):
