@@ -65,13 +65,12 @@ bool Walk::step() {
   // that it can take all regions in order. A range search has its limit, and goes depth first.
   const Batch& batch = searcher_.batch;
   const bool nodes_first = batch.is_ordered() && batch.missing() == 0;
-  const bool has_regions = !regions_.empty() || !next_regions_.empty();
-  if (!nodes_.empty() && (nodes_first || !has_regions)) {
+  if (!nodes_.empty() && (nodes_first || regions_.empty())) {
     const Pending node = nodes_.back();
     nodes_.pop_back();
     if (!nodes_.empty()) searcher_.index.store.prefetch(nodes_.back().child.block, 0, kPageBytes);
     unless_stale([&] { follow(node); });
-  } else if (has_regions) {
+  } else if (!regions_.empty() || !next_regions_.empty()) {
     unless_stale([&] { visit_next_region(); });
   } else if (unfinished_ != nullptr) {
     finish_region();

@@ -20,6 +20,7 @@ static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 // A read that takes longer came from storage, and not from the kernel's cache.
 constexpr auto kSlowRead = std::chrono::microseconds(40);
 constexpr uint64_t kSlowReadsBeforeReadingAhead = 4;
+constexpr uint64_t kPagesPerSlowRead = 64;
 constexpr size_t kCacheLineBytes = 64;
 constexpr BlockNumber kMostBlocksAtOnce = 128;
 // Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
@@ -38,7 +39,8 @@ class BufferHints {
 BufferHints hints;
 
 bool is_much_used(Buffer buffer) {
-  return BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state)) > 1;
+  return BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state)) ==
+         BM_MAX_USAGE_COUNT;
 }
 
 // Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
@@ -90,8 +92,7 @@ void BufferStore::grow_to_hold(BlockId block) {
 }
 
 // Looking a block up in the server's hash table costs about as much as sifting it, and a hint
-// spares that. But the shortcut does not count as a use, so a buffer that is cooling goes the long
-// way.
+// spares that. The shortcut does not count as a use, so it serves only buffers whose count is full.
 Buffer BufferStore::read(BlockId block) {
   Buffer& hint = hints.at(index_, block);
   if (hint > 0 && strategy == nullptr && is_much_used(hint) &&
@@ -126,7 +127,8 @@ void BufferStore::unpin() noexcept { UnlockReleaseBuffer(pinned_); }
 
 void BufferStore::announce(BlockId block) {
   // Reading ahead costs a system call a page, which pays only where reads have proved slow.
-  if (slow_reads_ >= kSlowReadsBeforeReadingAhead && block < known_blocks_) {
+  if (slow_reads_ >= kSlowReadsBeforeReadingAhead + pages_read / kPagesPerSlowRead &&
+      block < known_blocks_) {
     call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); });
   }
   const Buffer buffer = hints.at(index_, block);

@@ -75,7 +75,7 @@ class Run final : public RowScreen {
   Run(IndexScanDesc scan, OpenIndex& open)
       : scan_(scan), open_(open), index_(open.index.with_host(host_)), filters_(host_) {
     if (read_keys()) search_.emplace(index_, query_, stats_);
-    open.store.pages_read = 0;
+    first_page_ = open.store.pages_read;
   }
 
   bool needs_recheck() const { return needs_recheck_; }
@@ -84,7 +84,7 @@ class Run final : public RowScreen {
   std::span<const RowId> next_rows() {
     const size_t useful = budget_ != nullptr ? budget_->rows_left() : SIZE_MAX;
     const std::span<const RowId> rows = search_ ? search_->next(useful) : std::span<const RowId>{};
-    last_report = {stats_, open_.store.pages_read};
+    last_report = {stats_, open_.store.pages_read - first_page_};
     return rows;
   }
 
@@ -158,6 +158,7 @@ class Run final : public RowScreen {
   SearchStats stats_;
   std::optional<Search> search_;
   RowBudget* budget_ = nullptr;
+  uint64_t first_page_ = 0;  // the store counts across rescans
   bool needs_recheck_ = false;
 };
 
