@@ -213,6 +213,12 @@ class Table:
                 compared += 1
         return compared
 
+    def compare_many(self, queries):
+        """Needs compare_many.sql. Returns how many queries it compared."""
+        arguments = self.name, self.index, self.nearest().distance, queries, self.rng.random()
+        with one_snapshot(self.db):
+            return self.db.value("SELECT compare_many(%s, %s, %s, %s, %s)", *arguments)
+
     def compare_cursors(self, between_fetches):
         """Reads an ordering and a range a little at a time."""
         db, rows = self.db, self.case.rows

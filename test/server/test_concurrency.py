@@ -1,10 +1,12 @@
 """Writers, readers, cursors and VACUUM at once."""
 
+from pathlib import Path
+
 import psycopg
 import pytest
 from classes import CASE, available_cases, for_cases
 from table import Table, create_all
-from traffic import Traffic, check, read, vacuum, write
+from traffic import Traffic, check, read, read_many, vacuum, write
 
 
 def test_every_class_under_traffic(db, rng, effort):
@@ -18,9 +20,12 @@ def test_every_class_under_traffic(db, rng, effort):
 @for_cases("words", "l2", "l2_filtered", "hashes")
 def test_one_index_under_traffic(db, case, rng, effort):
     table = Table.create(db, case, rng)
-    with Traffic(db, [table], rng, [write, write, vacuum, check, read, read]) as traffic:
+    db.execute(Path(__file__).with_name("compare_many.sql").read_text())
+    jobs = [write, write, vacuum, check, read, read_many, read_many]
+    with Traffic(db, [table], rng, jobs) as traffic:
         traffic.wait_for(write, 40)
-        traffic.wait_for(read, effort(100, 200_000))
+        traffic.wait_for(read, 100)
+        traffic.wait_for(read_many, effort(300, 200_000))
     table.verify()
 
 

@@ -15,6 +15,10 @@ def read(table):
     return table.compare_random(2)
 
 
+def read_many(table):
+    return table.compare_many(30)
+
+
 class Client(threading.Thread):
     """Repeats `job` on random tables. `done` adds up what the job returns, or else its runs."""
 
@@ -31,7 +35,7 @@ class Client(threading.Thread):
         try:
             while not self.stopping.is_set():
                 self.done += self.job(self.rng.choice(self.tables)) or 1
-                if self.job is not read:
+                if self.job not in (read, read_many):
                     time.sleep(0.002)  # leaves the readers some of a small machine
         except BaseException as error:
             self.error = error
