@@ -137,8 +137,7 @@ class Insertion {
     const Coded& coded = coded_in(writer.meta(), entry.model);
     coded.sketch->widen(entry.box, coded.code.data());
     for (size_t column = 0; column < index_.filter_columns; ++column) {
-      TagRange& range = entry.tags[column];
-      range = {std::min(range.low, row_.tag(column)), std::max(range.high, row_.tag(column))};
+      entry.tags[column] = entry.tags[column].with(alone_.tags[column]);
     }
     if (entry.ball.centre) widen_ball(step);
     if (!std::ranges::equal(bytes_of(&before), bytes_of(&entry))) {

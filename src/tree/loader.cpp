@@ -16,8 +16,7 @@ constexpr double kFillWithLongKeys = 0.85;
 constexpr size_t kLongKeyBytes = 1024;
 
 void cover(TagRange& range, TagRange other, bool is_first) {
-  range =
-      is_first ? other : TagRange{std::min(range.low, other.low), std::max(range.high, other.high)};
+  range = is_first ? other : range.with(other);
 }
 
 // The index of the eligible item whose position is nearest, or `items.size()`.

@@ -30,6 +30,10 @@ struct Ball {
 struct TagRange {
   Tag low = 0;
   Tag high = 0;
+
+  TagRange with(TagRange other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
 };
 
 // Everything here but `rows` and `position` holds for every row beneath `child`.
