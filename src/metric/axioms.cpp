@@ -78,15 +78,12 @@ void check_triangles(const DistanceTable& table, const Triangle& triangle, Host&
 
 DistanceTable::DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric,
                              Host& host)
-    : metric_(metric), keys_(keys), cells_(host) {
-  cells_.reserve(rows * keys.size());
-  for (const Bytes from : keys.first(rows)) {
-    const Owned<Probe> probe = metric.probe(from, host);
-    for (const Bytes to : keys) {
-      host.check_cancel();
-      cells_.push_back(probe->distance(to, kInfinity));
-      if (cells_.back() < kInfinity) scale_ = std::max(scale_, cells_.back());
-    }
+    : metric_(metric), keys_(keys), cells_(rows * keys.size(), host) {
+  for (size_t row = 0; row < rows; ++row) {
+    metric.probe(keys[row], host)->measure_all(keys, kInfinity, &cells_[row * keys.size()], host);
+  }
+  for (const double cell : cells_) {
+    if (cell < kInfinity) scale_ = std::max(scale_, cell);
   }
 }
 

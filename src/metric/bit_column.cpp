@@ -8,15 +8,12 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "metric/lane_column-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Words = hn::CappedTag<uint64_t, kMaxWavefrontWords>;
 
 int words_kernel() { return static_cast<int>(hn::Lanes(Words())); }
-
-using WordLanes = hn::Vec<Words>;
 
 HWY_INLINE WordLanes load_field(const BitColumn* columns, uint64_t BitColumn::*field) {
   std::array<uint64_t, kMaxWavefrontWords> words{};
@@ -30,23 +27,8 @@ HWY_INLINE void store_field(WordLanes lanes, BitColumn* columns, uint64_t BitCol
   for (size_t i = 0; i < hn::Lanes(Words()); ++i) columns[i].*field = words[i];
 }
 
-template <StepBit kBit>
-HWY_INLINE WordLanes from_above(WordLanes step) {
-  return hn::And(hn::ShiftRight<kBit>(step), hn::Set(Words(), 1));
-}
-
-template <StepBit kBit>
-HWY_INLINE WordLanes shifted(WordLanes rows, WordLanes step) {
-  return hn::Or(hn::Add(rows, rows), from_above<kBit>(step));
-}
-
-template <StepBit kBit>
-HWY_INLINE WordLanes to_below(WordLanes rows) {
-  return hn::ShiftLeft<kBit>(hn::ShiftRight<63>(rows));
-}
-
 // A word needs the step that leaves the word above it, so each lane runs one column behind the
-// lane before. The arithmetic is BitColumn::advance().
+// lane before.
 template <Edits kEdits, class Symbol>
 void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Symbol> text,
                   uint8_t* steps) {
@@ -63,7 +45,6 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
   auto matched = load_field(columns, &BitColumn::matched);
   auto not_level = load_field(columns, &BitColumn::not_level);
   auto swaps_along = load_field(columns, &BitColumn::swaps_along);
-  // The step is in three parts, since the next column waits for the first two.
   auto rise = hn::Zero(d);
   auto fall = hn::Zero(d);
   auto swap_step = hn::Zero(d);
@@ -95,6 +76,8 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
     c1 = c0;
     rise = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kRiseBit & 1), rise);
     fall = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kFallBit & 1), fall);
+    if constexpr (kEdits == Edits::kDamerau)
+      swap_step = hn::IfThenElse(top, hn::Set(d, steps[entering]), swap_step);
     // At either end of the text, some lanes have no column.
     const auto update = [&](WordLanes& field, WordLanes next) HWY_ATTR {
       if (time + 1 >= words && time < text.size()) {
@@ -107,34 +90,11 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
       }
     };
 
-    const auto starts = hn::Or(matches, fall);
-    auto level = hn::Or3(hn::Xor(hn::Add(hn::And(starts, up), up), up), starts, down);
-    const auto step = hn::IfThenElse(top, hn::Set(d, steps[entering]), swap_step);
-    if constexpr (kEdits == Edits::kDamerau) {
-      const auto begun = hn::And(matches, not_level);
-      const auto open = hn::Or(begun, up);
-      const auto sum = hn::Add(hn::Add(open, begun), from_above<kSwapDownBit>(step));
-      const auto swaps_down = hn::Xor(sum, hn::Xor(open, begun));
-      level = hn::Or3(level, hn::And(swaps_down, matched),
-                      hn::And(swaps_along, shifted<kMatchBit>(matches, step)));
-      swap_step = hn::TableLookupLanes(
-          hn::Or3(to_below<kSwapDownBit>(hn::OrAnd(begun, swaps_down, up)),
-                  to_below<kNotLevelBit>(hn::Not(level)), to_below<kMatchBit>(matches)),
-          rotation);
-    }
-    const auto rises = hn::Or(down, hn::Not(hn::Or(level, up)));
-    const auto falls = hn::And(up, level);
-    const auto rises_above = hn::Or(hn::Add(rises, rises), rise);
-    update(up, hn::Or3(hn::Add(falls, falls), fall, hn::Not(hn::Or(level, rises_above))));
-    update(down, hn::And(level, rises_above));
-    if constexpr (kEdits == Edits::kDamerau) {
-      update(matched, matches);
-      update(not_level, hn::Not(level));
-      update(swaps_along, hn::OrAnd(hn::And(matches, shifted<kNotLevelBit>(hn::Not(level), step)),
-                                    swaps_along, rises_above));
-    }
-    rise = hn::TableLookupLanes(hn::ShiftRight<63>(rises), rotation);
-    fall = hn::TableLookupLanes(hn::ShiftRight<63>(falls), rotation);
+    advance_lanes<kEdits>(matches, up, down, matched, not_level, swaps_along, rise, fall, swap_step,
+                          update);
+    rise = hn::TableLookupLanes(rise, rotation);
+    fall = hn::TableLookupLanes(fall, rotation);
+    if constexpr (kEdits == Edits::kDamerau) swap_step = hn::TableLookupLanes(swap_step, rotation);
     if (time + 1 >= words) {
       steps[time + 1 - words] =
           static_cast<uint8_t>(hn::GetLane(hn::Or3(rise, hn::Add(fall, fall), swap_step)));

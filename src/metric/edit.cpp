@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "metric/edit_abreast.h"
 #include "metric/edit_kernels.h"
 
 namespace metricdb {
@@ -50,8 +51,13 @@ class Alphabet {
   uint32_t size_ = kAbsent + 1;
 };
 
-// A longer query is measured in stripes, whose masks are made anew for each key.
+// From a longer query a single key is measured in stripes, whose masks are made anew each time.
 constexpr int kMostMaskedRows = 2 * kWordRows;
+// Measuring abreast pays from this length of query, and for so many keys.
+constexpr int kLeastAbreastRows = 20;
+constexpr size_t kFewestAbreast = 4;
+// Within this budget, diagonals are quicker still.
+constexpr int kBudgetForDiagonals = 12;
 
 template <Edits kEdits>
 class EditProbe final : public Probe {
@@ -65,30 +71,86 @@ class EditProbe final : public Probe {
         query_symbols_(host),
         key_symbols_(host),
         masks_(host),
+        stripe_masks_(host),
         steps_(host) {
     if (!narrow_) alphabet_.reserve(query);
-    to_symbols(query, query_symbols_, [&](uint32_t character) { return alphabet_.add(character); });
-    const size_t rows = query_symbols_.size();
-    if (rows > kMostMaskedRows) return;
-    const size_t words = rows > kWordRows ? 2 : 1;
-    masks_.resize(alphabet_.size() * words);
-    for (size_t i = 0; i < rows; ++i)
-      masks_[query_symbols_[i] * words + i / kWordRows] |= uint64_t{1} << i % kWordRows;
+    query_symbols_.resize(query.size(), kUninitialised);
+    size_t count = 0;
+    charset.for_each(
+        query, [&](uint32_t character) { query_symbols_[count++] = alphabet_.add(character); });
+    query_symbols_.resize(count, kUninitialised);
+    if (rows() <= kMostMaskedRows) make_masks();
   }
 
   double distance(Bytes key, double limit) override {
     if (narrow_ && charset_.is_narrow(key)) return measure<uint8_t>(query_, key, limit);
-    to_symbols(key, key_symbols_, [&](uint32_t character) { return alphabet_.find(character); });
-    return measure<uint32_t>(span_of(query_symbols_), span_of(key_symbols_), limit);
+    key_symbols_.resize(key.size(), kUninitialised);
+    return measure<uint32_t>(span_of(query_symbols_), symbols_of(key, key_symbols_.data()), limit);
+  }
+
+  size_t abreast() const override {
+    return rows() >= kLeastAbreastRows && rows() <= kMostAbreastRows ? kMostAbreast : 1;
+  }
+
+  void distances(std::span<const Bytes> keys, double limit, double* results) override {
+    if (keys.size() < kFewestAbreast ||
+        (kEdits == Edits::kLevenshtein && rows() > kWordRows && limit <= kBudgetForDiagonals)) {
+      return Probe::distances(keys, limit, results);
+    }
+    if (narrow_ && std::ranges::all_of(keys, [&](Bytes key) { return charset_.is_narrow(key); }))
+      return measure_together<uint8_t>(query_, keys, limit, results);
+    size_t bytes = 0;
+    for (const Bytes key : keys) bytes += key.size();
+    key_symbols_.resize(bytes, kUninitialised);
+    std::array<std::span<const uint32_t>, kMostAbreast> texts;
+    for (size_t at = 0, used = 0; at < keys.size(); used += texts[at++].size())
+      texts[at] = symbols_of(keys[at], key_symbols_.data() + used);
+    measure_together<uint32_t>(span_of(query_symbols_), std::span(texts).first(keys.size()), limit,
+                               results);
   }
 
  private:
-  template <class Number>
-  void to_symbols(Bytes text, Vector<uint32_t>& symbols, Number number) const {
-    symbols.resize(text.size(), kUninitialised);
-    uint32_t* next = symbols.data();
-    charset_.for_each(text, [&](uint32_t character) { *next++ = number(character); });
-    symbols.resize(next - symbols.data(), kUninitialised);
+  int rows() const { return static_cast<int>(query_symbols_.size()); }
+
+  Pattern pattern() const { return {masks_.data(), alphabet_.size(), rows()}; }
+
+  void make_masks() {
+    masks_.resize(alphabet_.size() * pattern().words());
+    for (size_t i = 0; i < query_symbols_.size(); ++i)
+      masks_[i / kWordRows * alphabet_.size() + query_symbols_[i]] |= uint64_t{1} << i % kWordRows;
+  }
+
+  // `to` has room for a symbol to each byte.
+  std::span<const uint32_t> symbols_of(Bytes key, uint32_t* to) const {
+    uint32_t* next = to;
+    charset_.for_each(key, [&](uint32_t character) { *next++ = alphabet_.find(character); });
+    return {to, next};
+  }
+
+  template <class Symbol>
+  void measure_together(std::span<const Symbol> query,
+                        std::span<const std::span<const Symbol>> keys, double limit,
+                        double* results) {
+    std::array<std::span<const Symbol>, kMostAbreast> texts;
+    std::array<double*, kMostAbreast> places;
+    size_t count = 0;
+    // All lanes would wait for a text that is far longer.
+    const int longest = 2 * rows() + kWordRows;
+    for (const std::span<const Symbol> key : keys) {
+      const auto columns = static_cast<int>(key.size());
+      if (columns == 0 || columns > longest || std::abs(columns - rows()) > limit) {
+        *results++ = measure(query, key, limit);
+      } else {
+        texts[count] = key;
+        places[count++] = results++;
+      }
+    }
+    if (count == 0) return;
+    if (masks_.empty()) make_masks();
+    std::array<int, kMostAbreast> found;
+    distances_abreast(kEdits, pattern(), std::span(texts).first(count),
+                      limit < longest ? static_cast<int>(limit) : longest, found.data());
+    for (size_t at = 0; at < count; ++at) *places[at] = found[at];
   }
 
   template <class Symbol>
@@ -100,10 +162,10 @@ class EditProbe final : public Probe {
     if (query.size() <= kWordRows) {
       if (kEdits == Edits::kDamerau && budget < longer) {
         // An edit or a swap takes at most one symbol out of a common subsequence.
-        const int least = longer - common_subsequence_in_word(masks_.data(), key);
+        const int least = longer - common_subsequence_in_word(pattern(), key);
         if (least > budget) return least;
       }
-      return distance_in_word<kEdits>(masks_.data(), static_cast<int>(query.size()), key);
+      return distance_in_word<kEdits>(pattern(), key);
     }
     if (kEdits == Edits::kDamerau) return in_several_words(query, key, gap, budget);
 
@@ -123,9 +185,9 @@ class EditProbe final : public Probe {
   int in_several_words(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
                        int budget) {
     const auto rows = static_cast<int>(query.size());
-    if (rows <= kMostMaskedRows) return distance_in_two_words<kEdits>(masks_.data(), rows, key);
+    if (rows <= kMostMaskedRows) return distance_in_two_words<kEdits>(pattern(), key);
     const int words = wavefront_words();
-    masks_.resize(alphabet_.size() * words);
+    stripe_masks_.resize(alphabet_.size() * words);
     const auto columns = static_cast<int>(key.size());
     // In the time that one word takes over one column; a wavefront takes about twice that.
     const auto time = [&](int stripe_words, int width) {
@@ -138,8 +200,8 @@ class EditProbe final : public Probe {
     for (int attempt = gap + kWordRows;; attempt *= 4) {
       if (3 * least_time(attempt) >= least_time(budget)) attempt = budget;
       const int chosen = time(1, attempt) == least_time(attempt) ? 1 : words;
-      const int found =
-          distance_by_stripes<kEdits>(query, key, attempt, chosen, masks_.data(), steps_, host_);
+      const int found = distance_by_stripes<kEdits>(query, key, attempt, chosen,
+                                                    stripe_masks_.data(), steps_, host_);
       if (found <= attempt || attempt == budget) return found;
     }
   }
@@ -152,7 +214,8 @@ class EditProbe final : public Probe {
   Alphabet alphabet_;
   Vector<uint32_t> query_symbols_;
   Vector<uint32_t> key_symbols_;
-  Vector<uint64_t> masks_;  // the rows of each symbol, or zeros for stripes
+  Vector<uint64_t> masks_;         // the pattern's
+  Vector<uint64_t> stripe_masks_;  // zeros
   ByteVector steps_;
 };
 

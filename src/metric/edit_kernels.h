@@ -28,32 +28,44 @@ struct Band {
   int high;
 };
 
-// The distance from a pattern of 1 to 64 rows. masks[s] has a bit for each row that holds symbol s.
+// The rows of a query that hold each symbol, as bits.
+struct Pattern {
+  int words() const { return (rows + kWordRows - 1) / kWordRows; }
+  // Indexed by symbol.
+  const uint64_t* word(int number) const { return masks + number * symbols; }
+
+  const uint64_t* masks;
+  size_t symbols;
+  int rows;
+};
+
+// The distance from a pattern of 1 to 64 rows.
 template <Edits kEdits, class Symbol>
-int distance_in_word(const uint64_t* masks, int rows, std::span<const Symbol> text) {
+int distance_in_word(Pattern pattern, std::span<const Symbol> text) {
   BitColumn column;
-  for (const Symbol symbol : text) column.advance<kEdits>(masks[symbol], kRisingStep);
-  return static_cast<int>(text.size()) + column.gain(rows);
+  for (const Symbol symbol : text) column.advance<kEdits>(pattern.masks[symbol], kRisingStep);
+  return static_cast<int>(text.size()) + column.gain(pattern.rows);
 }
 
-// The same for 65 to 128 rows, with two masks for each symbol. Most sentences are no longer.
+// The same for 65 to 128 rows. Most sentences are no longer.
 template <Edits kEdits, class Symbol>
-int distance_in_two_words(const uint64_t* masks, int rows, std::span<const Symbol> text) {
+int distance_in_two_words(Pattern pattern, std::span<const Symbol> text) {
   BitColumn upper;
   BitColumn lower;
   for (const Symbol symbol : text) {
-    const uint64_t* pair = masks + size_t{2} * symbol;
-    lower.advance<kEdits>(pair[1], upper.advance<kEdits>(pair[0], kRisingStep));
+    lower.advance<kEdits>(pattern.word(1)[symbol],
+                          upper.advance<kEdits>(pattern.word(0)[symbol], kRisingStep));
   }
-  return static_cast<int>(text.size()) + upper.gain(kWordRows) + lower.gain(rows - kWordRows);
+  return static_cast<int>(text.size()) + upper.gain(kWordRows) +
+         lower.gain(pattern.rows - kWordRows);
 }
 
-// The length of the longest common subsequence, with `masks` as for one word.
+// The length of the longest common subsequence, with a pattern of 1 to 64 rows.
 template <class Symbol>
-int common_subsequence_in_word(const uint64_t* masks, std::span<const Symbol> text) {
+int common_subsequence_in_word(Pattern pattern, std::span<const Symbol> text) {
   uint64_t unmatched = ~uint64_t{0};
   for (const Symbol symbol : text) {
-    const uint64_t matches = unmatched & masks[symbol];
+    const uint64_t matches = unmatched & pattern.masks[symbol];
     unmatched = (unmatched + matches) | (unmatched - matches);
   }
   return std::popcount(~unmatched);

@@ -1,6 +1,7 @@
 // The true distance of an operator class, over keys as the index stores them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/bytes.h"
@@ -9,6 +10,8 @@
 namespace metricdb {
 
 struct AxiomViolation;
+
+inline constexpr size_t kMostAbreast = 16;
 
 // One query, prepared for measuring against many keys.
 class Probe {
@@ -20,6 +23,21 @@ class Probe {
   // No page is locked during the call, so it may be slow, run users' code and throw.
   // A damaged key may give any number or an Error, but never a crash.
   virtual double distance(Bytes key, double limit) = 0;
+
+  // How many keys are quicker to measure together than one by one; at most kMostAbreast.
+  virtual size_t abreast() const { return 1; }
+  // distance() for each of at most abreast() keys.
+  virtual void distances(std::span<const Bytes> keys, double limit, double* results) {
+    for (const Bytes key : keys) *results++ = distance(key, limit);
+  }
+
+  // The same for any number of keys.
+  void measure_all(std::span<const Bytes> keys, double limit, double* results, Host& host) {
+    for (size_t at = 0, step = abreast(); at < keys.size(); at += step) {
+      host.check_cancel();
+      distances(keys.subspan(at, std::min(step, keys.size() - at)), limit, results + at);
+    }
+  }
 };
 
 class Metric {

@@ -22,13 +22,15 @@ class PivotSketch final : public Sketch {
         ringed_(std::min<size_t>(header.pivots, kRings)),
         entries_(entries.begin(), entries.end(), host),
         pivots_(host),
+        origins_(host),
         levels_(host) {
     for (Bytes rest = span_of(entries_); pivots_.size() < header.pivots;) {
       if (rest.size() < sizeof(PivotEntry)) throw_corrupt("A pivot is missing.");
       const auto entry = load<PivotEntry>(rest.data());
       rest = rest.subspan(sizeof entry);
       if (rest.size() < entry.key_bytes) throw_corrupt("A pivot is cut short.");
-      pivots_.push_back({rest.first(entry.key_bytes), entry.origin});
+      pivots_.push_back(rest.first(entry.key_bytes));
+      origins_.push_back(entry.origin);
       rest = rest.subspan(entry.key_bytes);
     }
     size_t widest = kFirstLevelPivots * sizeof(Code);
@@ -52,7 +54,7 @@ class PivotSketch final : public Sketch {
       const double y = code_at(b, i);
       if (const double bound = header_.triangle.lower(x, x, y, y); bound > greatest) {
         greatest = bound;
-        best = pivots_[i].key;
+        best = pivots_[i];
       }
     }
     return best;
@@ -63,11 +65,10 @@ class PivotSketch final : public Sketch {
     if (pivots_.empty()) return 0;
     size_t misfits = 0;
     for (const Bytes key : keys) {
-      const Owned<Probe> probe = metric.probe(key, host);
+      std::array<double, kMaxPivots> distances;
+      metric.probe(key, host)->measure_all(span_of(pivots_), kTop, distances.data(), host);
       double nearest = kInfinity;
-      for (const Pivot& pivot : pivots_) {
-        host.check_cancel();
-        const double distance = probe->distance(pivot.key, kTop);
+      for (const double distance : std::span(distances).first(pivots_.size())) {
         nearest = std::min(nearest, distance);
         store(codes, code_for(distance));
         codes += sizeof(Code);
@@ -93,8 +94,7 @@ class PivotSketch final : public Sketch {
   Position position(const uint8_t* code) const override {
     Position position{};
     for (size_t i = 0; i < std::min(pivots_.size(), position.size()); ++i) {
-      const double share =
-          (code_at(code, i) - static_cast<double>(pivots_[i].origin)) / header_.span;
+      const double share = (code_at(code, i) - static_cast<double>(origins_[i])) / header_.span;
       position[i] = share > 0 ? static_cast<uint8_t>(255 * std::min(share, 1.0)) : 0;
     }
     return position;
@@ -135,11 +135,6 @@ class PivotSketch final : public Sketch {
   // The code of this distance and of every greater one.
   static constexpr double kTop = kByteCodes ? 255 : 0x1p126;
 
-  struct Pivot {
-    Bytes key;
-    float origin;
-  };
-
   class PivotSieve final : public Sieve {
    public:
     PivotSieve(const PivotSketch& sketch, Probe& probe, Host& host) : sketch_(sketch) {
@@ -149,9 +144,10 @@ class PivotSketch final : public Sketch {
       const double slack = triangle.slack + std::numeric_limits<float>::min();
       high_.fill(kFloatInfinity);
       std::array<uint8_t, kMaxPivots * sizeof(Code)> code{};
+      std::array<double, kMaxPivots> distances;
+      probe.measure_all(span_of(sketch.pivots_), kTop, distances.data(), host);
       for (size_t i = 0; i < sketch.pivots_.size(); ++i) {
-        host.check_cancel();
-        const double distance = probe.distance(sketch.pivots_[i].key, kInfinity);
+        const double distance = distances[i];
         store(&code[i * sizeof(Code)], code_for(distance));
         low_[i] = round_down(std::clamp(distance * shrink - slack, 0.0, kTop * kFloatMargin));
         if (distance < kTop) high_[i] = round_up(distance + slack);
@@ -200,7 +196,8 @@ class PivotSketch final : public Sketch {
   PivotHeader header_;
   size_t ringed_;
   ByteVector entries_;
-  Vector<Pivot> pivots_;
+  Vector<Bytes> pivots_;
+  Vector<float> origins_;  // of their positions
   Vector<Level> levels_;
 };
 

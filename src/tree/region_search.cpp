@@ -9,6 +9,9 @@ namespace {
 constexpr size_t kCandidatesWorthACentre = 3;
 // The start of a tail record, with the next levels of its code.
 constexpr size_t kRecordPrefetchBytes = 128;
+constexpr size_t kKeysAhead = 2;
+// Long keys that are measured together are in memory together.
+constexpr size_t kMostAbreastBytes = size_t{64} << 10;
 
 }  // namespace
 
@@ -19,9 +22,10 @@ RegionSearch::RegionSearch(Searcher& searcher)
       tail_states_(searcher.index.host),
       tail_groups_(searcher.index.host),
       tail_codes_(searcher.index.host),
+      rows_(searcher.index.host),
       candidates_(searcher.index.host),
       short_keys_(searcher.index.host),
-      long_key_(searcher.index.host) {}
+      long_keys_(searcher.index.host) {}
 
 bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ball) {
   head_ = head;
@@ -209,26 +213,41 @@ float RegionSearch::bound_of(size_t slot) const {
   return std::max(-kFloatInfinity, states_[slot / kGroupRows].bound[slot % kGroupRows]);
 }
 
+SlotSet RegionSearch::most_promising(size_t count) const {
+  // A heap with the least promising on top, which most rows need only be compared with.
+  std::array<std::pair<float, uint16_t>, kMaxSlots> heap;
+  auto* end = heap.begin();
+  for (size_t group = 0; group < groups_for(region_.slots); ++group) {
+    for (unsigned lanes = alive_.groups[group]; lanes != 0; lanes &= lanes - 1) {
+      const size_t slot = group * kGroupRows + std::countr_zero(lanes);
+      if (end == heap.begin() + count) {
+        if (!(bound_of(slot) < heap[0].first)) continue;
+        std::pop_heap(heap.begin(), end--);
+      }
+      *end++ = {bound_of(slot), slot};
+      std::push_heap(heap.begin(), end);
+    }
+  }
+  SlotSet best;
+  for (const auto& [bound, slot] : std::span(heap.begin(), end)) best.add(slot);
+  return best;
+}
+
 void RegionSearch::measure_survivors() {
   // Until the batch is full nothing has been pruned. Its most promising rows fill it, and the
   // limit that they set spares fetching most of the others.
   const size_t missing = searcher_.batch.missing();
   if (missing > 0 && alive_count_ > 2 * missing && !levels_.empty()) {
-    std::array<std::pair<float, uint16_t>, kMaxSlots> ranked;
-    size_t count = 0;
-    for (size_t slot = 0; (slot = alive_.next(slot, region_.slots)) < region_.slots; ++slot) {
-      ranked[count++] = {bound_of(slot), slot};
+    const SlotSet best = most_promising(missing);
+    measure(best, missing, false);
+    const float limit = round_down(searcher_.batch.limit());
+    for (size_t group = 0; group < groups_for(region_.slots); ++group) {
+      unsigned dropped = best.groups[group];
+      for (size_t lane = 0; lane < kGroupRows && alive_.groups[group] != 0; ++lane)
+        dropped |= (states_[group].bound[lane] > limit ? 1U : 0U) << lane;
+      alive_.groups[group] &= ~dropped;
     }
-    const size_t chosen = std::min(missing, count);
-    std::nth_element(ranked.begin(), ranked.begin() + chosen, ranked.begin() + count);
-    SlotSet best;
-    for (size_t at = 0; at < chosen; ++at) best.add(ranked[at].second);
-    measure(best, chosen, false);
-    for (size_t at = 0; at < count; ++at) {
-      if (at < chosen || ranked[at].first > searcher_.batch.limit())
-        alive_.remove(ranked[at].second);
-    }
-    alive_count_ -= chosen;
+    alive_count_ -= missing;
     credit_level(levels_.size() - 1,
                  alive_count_ - alive_.count_in_groups(0, groups_for(region_.slots)));
   }
@@ -244,39 +263,83 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, bool may_use_ball
   }
 
   // Keys are copied out, since no page may stay pinned while a distance is computed.
+  rows_.clear();
   candidates_.clear();
   short_keys_.clear();
   for_each_record(store_, view_->layout, region_, slots, [&](size_t slot, Row row) {
     if (batch.has_had(row.id)) return;
     if (!searcher_.measures()) return batch.add({.id = row.id});
     if (!row.has_long_key()) row.key = short_keys_.keep(row.key_bytes());
-    candidates_.push_back({bound_of(slot), row});
+    candidates_.push_back({bound_of(slot), static_cast<uint32_t>(rows_.size())});
+    rows_.push_back(row);
   });
   if (batch.is_ordered()) std::ranges::sort(span_of(candidates_), {}, &Candidate::bound);
 
-  for (auto& candidate : candidates_) {
-    auto& row = candidate.row;
-    if (candidate.bound > batch.limit()) {
-      ++searcher_.stats.pruned_by_level[levels_.size() - 1];
-      continue;
+  const std::span<Candidate> all = span_of(candidates_);
+  size_t fetched = 0;
+  for (size_t next = 0; next < all.size();) {
+    // Rows that fill the batch are likely to be near, and are quickest alone.
+    const size_t most = batch.missing() > 0 ? 1 : searcher_.probe().abreast();
+    for (; fetched < std::min(next + most + kKeysAhead, all.size()); ++fetched) {
+      const Row& row = rows_[all[fetched].row];
+      if (row.has_long_key() && all[fetched].bound <= batch.limit())
+        prefetch_blob(store_, row.place);
     }
-    if (to_centre && row.to_centre.known() &&
-        view_->triangle->lower(*to_centre, *to_centre, row.to_centre.low, row.to_centre.high()) >
-            batch.limit()) {
-      ++searcher_.stats.pruned_by_parent_distance;
-      continue;
+    size_t chosen = 0;
+    for (size_t bytes = 0; next < all.size() && chosen < most && bytes < kMostAbreastBytes;
+         ++next) {
+      if (!is_worth_measuring(all[next], to_centre)) continue;
+      bytes += rows_[all[next].row].place.bytes;
+      all[chosen++] = all[next];
     }
-    const bool screens_first = searcher_.query.screens_first;
-    if (screens_first && !searcher_.is_wanted(row.id)) continue;
+    if (chosen > 0) offer(all.first(chosen));
+  }
+}
+
+bool RegionSearch::is_worth_measuring(Candidate candidate, std::optional<double> to_centre) {
+  const double limit = searcher_.batch.limit();
+  const Row& row = rows_[candidate.row];
+  const StoredDistance own = row.to_centre;
+  if (candidate.bound > limit) {
+    ++searcher_.stats.pruned_by_level[levels_.size() - 1];
+    return false;
+  }
+  if (to_centre && own.known() &&
+      view_->triangle->lower(*to_centre, *to_centre, own.low, own.high()) > limit) {
+    ++searcher_.stats.pruned_by_parent_distance;
+    return false;
+  }
+  return !searcher_.query.screens_first || searcher_.is_wanted(row.id);
+}
+
+void RegionSearch::offer(std::span<const Candidate> candidates) {
+  size_t long_bytes = 0;
+  for (const Candidate candidate : candidates) {
+    const Row& row = rows_[candidate.row];
+    long_bytes += row.has_long_key() ? row.place.bytes : 0;
+  }
+  long_keys_.resize(long_bytes, kUninitialised);
+  std::array<Bytes, kMostAbreast> keys;
+  uint8_t* next_key = long_keys_.data();
+  for (size_t at = 0; at < candidates.size(); ++at) {
+    Row& row = rows_[candidates[at].row];
     if (row.has_long_key()) {
-      long_key_.resize(row.place.bytes, kUninitialised);
-      read_blob(store_, region_.blob, row.place, long_key_.data());
-      row.key = long_key_.data();
+      read_blob(store_, region_.blob, row.place, next_key);
+      row.key = std::exchange(next_key, next_key + row.place.bytes);
     }
-    const double distance = searcher_.probe().distance(row.key_bytes(), batch.limit());
-    if (distance < candidate.bound && view_->triangle != nullptr) throw_bound_broken();
-    if (batch.accepts(distance) && (screens_first || searcher_.is_wanted(row.id))) {
-      batch.add({distance, row.id, head_, visit_});
+    keys[at] = row.key_bytes();
+  }
+
+  Batch& batch = searcher_.batch;
+  std::array<double, kMostAbreast> distances;
+  searcher_.probe().distances(std::span(keys).first(candidates.size()), batch.limit(),
+                              distances.data());
+  for (size_t at = 0; at < candidates.size(); ++at) {
+    const Row& row = rows_[candidates[at].row];
+    if (distances[at] < candidates[at].bound && view_->triangle != nullptr) throw_bound_broken();
+    if (batch.accepts(distances[at]) &&
+        (searcher_.query.screens_first || searcher_.is_wanted(row.id))) {
+      batch.add({distances[at], row.id, head_, visit_});
     }
   }
 }

@@ -21,7 +21,7 @@ class RegionSearch {
  private:
   struct Candidate {
     float bound;
-    Row row;
+    uint32_t row;  // in rows_
   };
 
   bool sift_head();
@@ -32,8 +32,11 @@ class RegionSearch {
   void sift_sealed();
   void sift_tail(size_t row_page);
   void credit_level(size_t step, size_t pruned);
+  SlotSet most_promising(size_t count) const;
   void measure_survivors();
   void measure(const SlotSet& slots, size_t count, bool may_use_ball);
+  bool is_worth_measuring(Candidate candidate, std::optional<double> to_centre);
+  void offer(std::span<const Candidate> candidates);
   float bound_of(size_t slot) const;
 
   Searcher& searcher_;
@@ -53,9 +56,10 @@ class RegionSearch {
   Vector<GroupState> tail_states_;
   ByteVector tail_groups_;
   Vector<const uint8_t*> tail_codes_;
+  Vector<Row> rows_;
   Vector<Candidate> candidates_;
   Arena short_keys_;
-  ByteVector long_key_;
+  ByteVector long_keys_;
 };
 
 }  // namespace metricdb

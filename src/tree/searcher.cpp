@@ -21,6 +21,12 @@ double Searcher::CountedProbe::distance(Bytes key, double limit) {
   return owner.probe_->distance(key, limit);
 }
 
+void Searcher::CountedProbe::distances(std::span<const Bytes> keys, double limit, double* results) {
+  owner.index.host.check_cancel();
+  owner.stats.distance_calls += keys.size();
+  owner.probe_->distances(keys, limit, results);
+}
+
 View& Searcher::view(const Meta& meta, PageRef model) {
   for (const Owned<View>& view : views_) {
     if (view->model == model) return *view;

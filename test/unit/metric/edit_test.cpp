@@ -97,6 +97,45 @@ TEST(Edit, LongTextsMatchTheTextbook) {
   for_each_target([] { check_random_pairs(12, 120, 400); });
 }
 
+// Near and far keys of many lengths, some of them empty, at limits that cut through them.
+void check_abreast(Random& random, size_t length) {
+  TestHost host;
+  const Characters& alphabet = kAlphabets[random.below(kAlphabets.size())];
+  const Characters text = random_text(random, alphabet, length);
+  const Key query = key_of(text);
+  std::vector<Key> keys(1 + random.below(40));
+  for (Key& key : keys) {
+    key = key_of(random.below(4) == 0
+                     ? random_text(random, alphabet, random.below(4) * random.below(length + 40))
+                     : mutate(random, alphabet, text, random.below(length / 2)));
+  }
+  const std::vector<Bytes> views(keys.begin(), keys.end());
+  for (const Edits edits : {Edits::kLevenshtein, Edits::kDamerau}) {
+    std::vector<double> truths;
+    for (const Key& key : keys) truths.push_back(distance(edits, Charset::utf8(), query, key));
+    const Owned<Probe> probe = EditMetric(edits, Charset::utf8()).probe(query, host);
+    for (const double limit : {kInfinity, truths[0], just_below(truths.back()), 13.0, 0.0, -1.0}) {
+      std::vector<double> found(keys.size());
+      probe->measure_all(views, limit, found.data(), host);
+      for (size_t at = 0; at < keys.size(); ++at) {
+        ASSERT_TRUE(truths[at] <= limit ? found[at] == truths[at]
+                                        : found[at] > limit && found[at] <= truths[at])
+            << "from " << length << " characters, " << truths[at] << " within " << limit << " gave "
+            << found[at];
+      }
+    }
+  }
+}
+
+TEST(Edit, KeysMeasuredTogetherMatchThoseMeasuredAlone) {
+  Random random(4);
+  for_each_target([&] {
+    for (const size_t length : {19, 20, 63, 64, 65, 128, 129, 200, 380, 1024, 1025})
+      check_abreast(random, length);
+  });
+  for (int i = 0; i < 60; ++i) check_abreast(random, 20 + random.below(250));
+}
+
 TEST(Edit, AShiftedTextMatchesTheTextbook) {
   Random random(1);
   for (const ptrdiff_t shift : {30, 64, 130, 300}) {
