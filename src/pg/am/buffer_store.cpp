@@ -26,7 +26,8 @@ constexpr BlockNumber kMostBlocksAtOnce = 128;
 // Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
 constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
 
-// Where blocks were last seen in shared buffers. A hint may be wrong.
+// Where blocks were last seen in shared buffers. A hint may be wrong. Only the parts of the table
+// that are touched take memory: 4 kB for 8 MB of index.
 class BufferHints {
  public:
   Buffer& at(Relation index, BlockId block) {
@@ -34,13 +35,19 @@ class BufferHints {
   }
 
  private:
-  std::array<Buffer, size_t{1} << 18> buffers_{};
+  std::array<Buffer, size_t{1} << 22> buffers_{};
 };
 BufferHints hints;
 
-bool is_much_used(Buffer buffer) {
-  return BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state)) ==
-         BM_MAX_USAGE_COUNT;
+// Pinning by a hint does not tell the server's clock that the buffer is worth keeping.
+void count_use(Buffer buffer) {
+  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
+  const auto is_full = [](uint32 state) {
+    return BUF_STATE_GET_USAGECOUNT(state) == BM_MAX_USAGE_COUNT;
+  };
+  if (is_full(pg_atomic_read_u32(&descriptor->state))) return;
+  const uint32 state = LockBufHdr(descriptor);
+  UnlockBufHdr(descriptor, is_full(state) ? state : state + BUF_USAGECOUNT_ONE);
 }
 
 // Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
@@ -92,11 +99,11 @@ void BufferStore::grow_to_hold(BlockId block) {
 }
 
 // Looking a block up in the server's hash table costs about as much as sifting it, and a hint
-// spares that. The shortcut does not count as a use, so it serves only buffers whose count is full.
+// spares that.
 Buffer BufferStore::read(BlockId block) {
   Buffer& hint = hints.at(index_, block);
-  if (hint > 0 && strategy == nullptr && is_much_used(hint) &&
-      pin_if_it_holds(hint, index_, block)) {
+  if (hint > 0 && strategy == nullptr && pin_if_it_holds(hint, index_, block)) {
+    count_use(hint);
     pgstat_count_buffer_read(index_);
     pgstat_count_buffer_hit(index_);
     return hint;
