@@ -14,10 +14,11 @@ constexpr size_t kChunkBytes = size_t{256} << 10;
 constexpr size_t kLeastBufferBytes = size_t{16} << 10;
 // Piles much larger than this are slower to partition, for they do not fit the processor's cache.
 constexpr size_t kIdealPileBytes = size_t{48} << 20;
+constexpr size_t kMostJoinedRows = size_t{1} << 16;
 constexpr size_t kMostPiles = 256;
 constexpr size_t kPilesPerMember = 4;
-// What a row takes in memory besides its bytes in the pile: itself, its point and its scores.
-constexpr size_t kRowOverhead = sizeof(Row) + sizeof(Point) + 2 * sizeof(uint64_t);
+// What a row takes in memory besides its bytes in the pile: itself, its point, and its scores and moves.
+constexpr size_t kRowOverhead = sizeof(Row) + sizeof(Point) + 5 * sizeof(uint64_t);
 // Regions' entries are put into nodes when there are this many.
 constexpr size_t kMostLooseEntries = 4096;
 
@@ -141,14 +142,14 @@ class TreeBuild {
   }
 
   size_t buffer_bytes() const { return memory_bytes_ / 4; }
-  static size_t sample_rows_for(size_t piles) { return 64 * piles + 1024; }
+  static size_t sample_rows_for(size_t piles) { return 256 * piles + 4096; }
 
   void load(Pile& pile) {
     const size_t piles = piles_for(pile, pile.rows(), pile.bytes());
     if (piles > 1) {
       const Router router = make_router(
           span_of(coded_sample(pile, sample_rows_for(piles), memory_bytes_ / 4)), piles);
-      for (const Pile::Receipt receipt : divide(pile, router)) load_parts({&receipt, 1});
+      load_piles(span_of(divide(pile, router)), 1);
       return;
     }
     pile.read(SIZE_MAX, [&](std::span<Row> rows) {
@@ -162,9 +163,23 @@ class TreeBuild {
     }
   }
 
-  void load_parts(std::span<const Pile::Receipt> parts) {
+  // Each pile is in so many consecutive `parts`. Small neighbours are loaded as one, since rows are
+  // clustered better if they can cross the borders between them.
+  void load_piles(std::span<const Pile::Receipt> receipts, size_t parts) {
     Pile pile(index_.host, team_, coded_, 0);
-    for (const Pile::Receipt receipt : parts) pile.take_over(receipt);
+    for (; !receipts.empty(); receipts = receipts.subspan(parts)) {
+      uint64_t rows = pile.rows();
+      uint64_t bytes = pile.bytes();
+      for (const Pile::Receipt receipt : receipts.first(parts)) {
+        rows += receipt.rows;
+        bytes += receipt.bytes;
+      }
+      if (rows > kMostJoinedRows || piles_for(pile, rows, bytes) > 1) {
+        load(pile);
+        pile.clear();
+      }
+      for (const Pile::Receipt receipt : receipts.first(parts)) pile.take_over(receipt);
+    }
     load(pile);
   }
 
@@ -179,18 +194,18 @@ class TreeBuild {
     const auto receipts = gather<Pile::Receipt>(team_, span_of(divide(own, router)), index_.host);
 
     // A member takes a run of neighbouring piles, so that its nodes are compact too.
-    Vector<Pile::Receipt> parts(team_.size(), index_.host);
+    Vector<Pile::Receipt> taken(index_.host);
     uint64_t rows_before = 0;
     for (size_t pile = 0; pile < router.piles(); ++pile) {
       uint64_t rows = 0;
-      for (size_t member = 0; member < team_.size(); ++member) {
-        parts[member] = receipts[member * router.piles() + pile];
-        rows += parts[member].rows;
-      }
-      if ((rows_before + rows / 2) * team_.size() / total_rows_ == team_.rank())
-        load_parts(span_of(parts));
+      for (size_t member = 0; member < team_.size(); ++member)
+        rows += receipts[member * router.piles() + pile].rows;
+      const size_t taker = (rows_before + rows / 2) * team_.size() / total_rows_;
+      for (size_t member = 0; member < team_.size() && taker == team_.rank(); ++member)
+        taken.push_back(receipts[member * router.piles() + pile]);
       rows_before += rows;
     }
+    load_piles(span_of(taken), team_.size());
   }
 
   // Rows with their codes and without their keys.

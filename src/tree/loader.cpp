@@ -64,7 +64,6 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
     index_.host.check_cancel();
     if (layout_.levels().size() > 1) partitioner_.arrange_groups(part);
     Entry entry{.model = model_, .rows = static_cast<uint32_t>(part.size())};
-    MeanPosition middle;
     members.clear();
     codes.clear();
     for (const Point& point : part) {
@@ -74,9 +73,8 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
       }
       members.push_back(row);
       codes.push_back(row.code);
-      middle.add(point.position);
     }
-    entry.position = middle.get();
+    entry.position = mean_position(part);
     entry.box = sketch_.enclose_codes(span_of(codes));
     if (inheritance.ball != nullptr) {
       entry.ball = *inheritance.ball;

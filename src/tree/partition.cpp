@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tree/k_means.h"
 #include "tree/position.h"
 
 namespace metricdb {
@@ -17,6 +18,9 @@ constexpr int kRounds = 4;
 constexpr size_t kFewParts = 12;
 // No side gets less than this share, so that recursion is shallow whatever the data.
 constexpr size_t kLeastShare = 24;
+// K-means would undo the even split of a full region. It compares all centres with each other.
+constexpr double kFewestRefinedParts = 4;
+constexpr double kMostRefinedParts = 4096;
 
 // A score has the place along the direction above 32 bits that break ties.
 constexpr int kTieBits = 32;
@@ -97,6 +101,12 @@ size_t nearest_multiple(size_t value, double unit, size_t units) {
 
 }  // namespace
 
+Position mean_position(std::span<const Point> points) {
+  MeanPosition mean;
+  for (const Point& point : points) mean.add(point.position);
+  return mean.get();
+}
+
 uint64_t Split::score(const Point& point) const {
   switch (by) {
     case By::kTag:
@@ -116,11 +126,11 @@ Partitioner::Partitioner(SplitRule rule, size_t filter_columns, Host& host)
 
 Vector<std::span<Point>> Partitioner::divide(std::span<Point> points, double fill) {
   Vector<std::span<Point>> parts(host_);
-  if (!points.empty()) divide_into(points, fill, parts);
+  if (!points.empty()) divide_into(points, fill, rule_ == SplitRule::kTwoMeans, parts);
   return parts;
 }
 
-void Partitioner::divide_into(std::span<Point> points, double fill,
+void Partitioner::divide_into(std::span<Point> points, double fill, bool may_refine,
                               Vector<std::span<Point>>& parts) {
   host_.check_cancel();
   double weight = 0;
@@ -131,8 +141,17 @@ void Partitioner::divide_into(std::span<Point> points, double fill,
   }
   Split split;
   const size_t first = cut(points, static_cast<size_t>(std::ceil(weight / fill)), split);
-  divide_into(points.first(first), fill, parts);
-  divide_into(points.subspan(first), fill, parts);
+  // After a cut by position, all the points have the same filter values.
+  const bool refines = may_refine && split.by != Split::By::kTag && weight >= kFewestRefinedParts &&
+                       weight <= kMostRefinedParts;
+  const size_t earlier = parts.size();
+  divide_into(points.first(first), fill, may_refine && !refines, parts);
+  divide_into(points.subspan(first), fill, may_refine && !refines, parts);
+  if (!refines) return;
+  refine_by_k_means(span_of(parts).subspan(earlier), (1 + fill) / 2, host_);
+  parts.erase(std::remove_if(parts.begin() + static_cast<ptrdiff_t>(earlier), parts.end(),
+                             std::ranges::empty),
+              parts.end());
 }
 
 void Partitioner::arrange_groups(std::span<Point> points) {

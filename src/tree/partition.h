@@ -13,6 +13,8 @@ struct Point {
   uint32_t item;  // the caller's; distinct, for it also divides points that are otherwise alike
 };
 
+Position mean_position(std::span<const Point> points);
+
 // One cut through a set of points.
 struct Split {
   enum class By { kTag, kAxis, kCentres };
@@ -42,7 +44,7 @@ class Partitioner {
   size_t cut(std::span<Point> points, size_t parts, Split& split);
 
  private:
-  void divide_into(std::span<Point> points, double fill, Vector<std::span<Point>>& parts);
+  void divide_into(std::span<Point> points, double fill, bool may_refine, Vector<std::span<Point>>& parts);
   bool try_cut_by_tag(std::span<Point> points, Split& split);
   // Scores the points along a new direction, and returns how many lie before its natural border.
   size_t find_direction(std::span<const Point> points, SplitRule rule, Split& split);

@@ -5,10 +5,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "sketch/beyond/pairs-inl.h"
+#include "base/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::beyond::HWY_NAMESPACE {
+using namespace metricdb::HWY_NAMESPACE;
 namespace {
 
 using Floats = hn::Rebind<float, Words>;

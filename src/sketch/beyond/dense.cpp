@@ -9,10 +9,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "sketch/beyond/pairs-inl.h"
+#include "base/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::beyond::HWY_NAMESPACE {
+using namespace metricdb::HWY_NAMESPACE;
 namespace {
 
 // Calls step(tag, index) for whole registers, then for single lanes.

@@ -108,7 +108,7 @@ TEST(Search, PrunesByEveryRuleOfTheBall) {
   table.build(rows);
   EXPECT_LT(table.metric.calls, 3 * rows.size());
   SearchStats sum;
-  for (int round = 0; round < 15; ++round) {
+  for (int round = 0; round < 60; ++round) {
     const SearchStats stats = table.check_search(ToyQuery::nearest(flat_key(), 10));
     sum.pruned_by_covering_radius += stats.pruned_by_covering_radius;
     sum.pruned_by_parent_distance += stats.pruned_by_parent_distance;

@@ -12,7 +12,7 @@
 #include <algorithm>
 
 HWY_BEFORE_NAMESPACE();
-namespace metricdb::beyond::HWY_NAMESPACE {
+namespace metricdb::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -37,6 +37,10 @@ HWY_INLINE Pairs max_pairs(Pairs a, Pairs b) {
 HWY_INLINE Pairs scale_pairs(Pairs a, Pairs b) {
   return each_half(a, b, [](uint16_t x, uint16_t y) { return uint32_t{x} * y >> 16; });
 }
+template <int kBits>
+HWY_INLINE Pairs shift_pairs_left(Pairs a) {
+  return each_half(a, a, [](uint16_t x, uint16_t /*same*/) { return x << kBits; });
+}
 HWY_INLINE Pairs dot_pairs(Pairs a, Pairs b) {
   return hn::Add(Pairs(static_cast<int16_t>(a.raw) * static_cast<int16_t>(b.raw)),
                  Pairs((a.raw >> 16) * (b.raw >> 16)));
@@ -60,6 +64,10 @@ HWY_INLINE Pairs scale_pairs(Pairs a, Pairs b) {
   const hn::Repartition<uint16_t, Words> d;
   return hn::BitCast(Words(), hn::MulHigh(hn::BitCast(d, a), hn::BitCast(d, b)));
 }
+template <int kBits>
+HWY_INLINE Pairs shift_pairs_left(Pairs a) {
+  return hn::BitCast(Words(), hn::ShiftLeft<kBits>(halves(a)));
+}
 // The sum of the two products in each lane.
 HWY_INLINE Pairs dot_pairs(Pairs a, Pairs b) {
   Pairs odd = hn::Zero(Words());
@@ -70,7 +78,7 @@ HWY_INLINE Pairs dot_pairs(Pairs a, Pairs b) {
 
 #endif
 
-}  // namespace metricdb::beyond::HWY_NAMESPACE
+}  // namespace metricdb::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif
