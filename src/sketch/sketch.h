@@ -16,6 +16,7 @@
 
 #include "base/bytes.h"
 #include "base/host.h"
+#include "base/prefetch_queue.h"
 #include "metric/metric.h"
 #include "metric/triangle.h"
 
@@ -71,6 +72,9 @@ class Sieve {
 
   // Called before sift(), and whenever the limit changes. It may be negative or infinite.
   virtual void set_limit(double limit) = 0;
+
+  // Returns whether sift() will issue the queue's prefetches, somewhat faster than it reads codes.
+  virtual bool pace(PrefetchQueue& /*queue*/) { return false; }
 
   // Applies one level to `count` consecutive groups, clearing the bits of rows whose distance is
   // certainly above the limit. Level 0 finds `states` uninitialised. After the last level, `bound`

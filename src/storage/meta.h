@@ -24,19 +24,16 @@ struct FreeQueue {
 
 // What searches for the index's own keys showed. See tree/recall.h.
 struct Calibration {
-  static constexpr size_t kSizes = 3;
+  static constexpr size_t kSizes = 5;
   static constexpr size_t kShortcuts = 6;
   static constexpr size_t kBuckets = 64;
   using Histogram = std::array<uint16_t, kBuckets>;
-  struct Neighbours {
-    std::array<Histogram, kShortcuts> needs;
-    Histogram rarities;
-  };
+  using Needs = std::array<Histogram, kShortcuts>;
 
   PageRef model;
   uint64_t valid_until = 0;  // in Meta::inserted_rows
   uint64_t trials = 0;
-  std::array<Neighbours, kSizes> neighbours{};
+  std::array<Needs, kSizes> needs{};
 };
 
 struct Meta {
@@ -67,7 +64,7 @@ struct Meta {
   uint8_t leaked = 0;      // such a change was interrupted
   uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
 };
-static_assert(sizeof(Meta) == 2872);
+static_assert(sizeof(Meta) == 4024);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

@@ -1,6 +1,7 @@
 // The file of pages beneath an index: shared buffers in the server, memory in tests.
 #pragma once
 
+#include "base/prefetch_queue.h"
 #include "storage/page.h"
 
 namespace metricdb {
@@ -19,8 +20,18 @@ class PageStore {
 
   // A hint that the block will be pinned soon. No page may be pinned now.
   virtual void announce(BlockId /*block*/) {}
-  // A hint, allowed at any time, that these bytes will be read next.
-  virtual void prefetch(BlockId /*block*/, size_t /*offset*/, size_t /*bytes*/) {}
+  // Where the block probably is in memory, or null. It may be asked at any time, and is good only
+  // for prefetching.
+  virtual const uint8_t* guess_address(BlockId /*block*/) { return nullptr; }
+
+  // Hints that the page's header and these bytes will be read next.
+  void prefetch(BlockId block, size_t offset, size_t bytes) {
+    const uint8_t* page = guess_address(block);
+    if (page == nullptr) return;
+    __builtin_prefetch(page);
+    for (size_t at = offset; at < offset + bytes; at += kCacheLineBytes)
+      __builtin_prefetch(page + at);
+  }
 
   // Atomically replaces a page with the `used` bytes at `page`. Writes become durable, and reach a
   // standby, in order. `fresh` says that the old contents are unrelated; the file grows as needed.

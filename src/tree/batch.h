@@ -1,7 +1,6 @@
 // The rows that a search has found and not yet returned, and the limit that they set.
 #pragma once
 
-#include "base/rounding.h"
 #include "tree/query.h"
 
 namespace metricdb {
@@ -35,6 +34,9 @@ class Batch {
   bool accepts(double distance) const;
   // Adds a row that it accepts.
   void add(Found row);
+  // Grows with the regions visited, and falls when a row turns up in a late one. 0 until it is
+  // full.
+  double idleness(uint64_t visits) const;
   // In no order.
   std::span<const Found> found() const { return span_of(found_); }
 
@@ -47,6 +49,7 @@ class Batch {
   const Query& query_;
   size_t wanted_ = 0;
   double limit_ = kInfinity;
+  uint64_t last_visit_ = 0;        // that found a row
   std::optional<double> reached_;  // the distance of the last row returned in order
   Vector<Found> found_;            // if ordered, a heap with the furthest on top
   Vector<RowId> returned_;         // by all batches

@@ -1,6 +1,7 @@
 // What a search is asked, and what it reports of its work.
 #pragma once
 
+#include "base/rounding.h"
 #include "tree/index.h"
 
 namespace metricdb {
@@ -15,6 +16,8 @@ struct TagFilter {
 class RowScreen {
  public:
   virtual bool is_wanted(RowId id) = 0;
+  // Quicker, but may rarely say yes in error.
+  virtual bool seems_wanted(RowId id) = 0;
 
  protected:
   ~RowScreen() = default;
@@ -24,7 +27,8 @@ class RowScreen {
 struct Shortcuts {
   static constexpr size_t kLevels = 5;
 
-  size_t max_regions = SIZE_MAX;
+  // It stops once its batch has been this idle.
+  double patience = kInfinity;
   // The first levels see only part of a distance, and so prune at these shares of the limit.
   std::array<double, kLevels> shares{1, 1, 1, 1, 1};
 };

@@ -11,7 +11,7 @@ namespace metricdb {
 template <class T>
 class RankQueue {
  public:
-  explicit RankQueue(Host& host) : links_(host) {}
+  explicit RankQueue(Host& host) : items_(host), earlier_(host) {}
 
   bool empty() const { return size_ == 0; }
 
@@ -21,8 +21,9 @@ class RankQueue {
 
   void push(uint32_t rank, const T& item) {
     const size_t bucket = bucket_of(rank);
-    links_.push_back({item, last_[bucket]});
-    last_[bucket] = links_.size();
+    items_.push_back(item);
+    earlier_.push_back(last_[bucket]);
+    last_[bucket] = items_.size();
     least_ = std::min(least_, bucket);
     ++size_;
   }
@@ -30,18 +31,16 @@ class RankQueue {
   // An item of the least rank.
   T pop() {
     while (last_[least_] == 0) ++least_;
-    const Link link = links_[last_[least_] - 1];
-    last_[least_] = link.earlier;
-    if (--size_ == 0) links_.clear();
-    return link.item;
+    const T item = items_[last_[least_] - 1];
+    last_[least_] = earlier_[last_[least_] - 1];
+    if (--size_ == 0) {
+      items_.clear();
+      earlier_.clear();
+    }
+    return item;
   }
 
  private:
-  struct Link {
-    T item;
-    uint32_t earlier;  // in the same bucket, from 1
-  };
-
   // A float's exponent and the first 5 bits of its fraction.
   static constexpr size_t bucket_of(uint32_t rank) {
     return (std::bit_cast<uint32_t>(static_cast<float>(rank) + 1) -
@@ -50,7 +49,9 @@ class RankQueue {
   }
   static constexpr size_t kBuckets = 32 * 32 + 1;
 
-  Vector<Link> links_;
+  Vector<T> items_;
+  // The item before each in its bucket, from 1. Kept apart, these stay in the processor's cache.
+  Vector<uint32_t> earlier_;
   std::array<uint32_t, kBuckets> last_{};
   size_t least_ = kBuckets;
   size_t size_ = 0;

@@ -1,9 +1,9 @@
 // Probabilistic search: which shortcuts a search may take and keep a given mean recall.
 //
 // The index learns this from exact searches for a sample of its own keys. For each true neighbour
-// it notes in which visit it turned up, and at what share of the limit each of the first levels
-// would still have kept it. All shortcuts are set to lose equally many, and as many as they
-// together may. The calibration is kept until a quarter of the rows are new.
+// it notes how patient a search must be to reach it, and at what share of the limit each of the
+// first levels would still have kept it. The shortcuts then divide the losses that the recall
+// allows. The calibration is kept until a quarter of the rows are new.
 #pragma once
 
 #include "tree/query.h"

@@ -19,6 +19,7 @@ RegionSearch::RegionSearch(Searcher& searcher)
     : searcher_(searcher),
       store_(searcher.index.store),
       states_(kMaxGroups, kUninitialised, searcher.index.host),
+      runs_(searcher.index.host),
       tail_states_(searcher.index.host),
       tail_groups_(searcher.index.host),
       tail_codes_(searcher.index.host),
@@ -27,16 +28,27 @@ RegionSearch::RegionSearch(Searcher& searcher)
       short_keys_(searcher.index.host),
       long_keys_(searcher.index.host) {}
 
-bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ball) {
+bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ball,
+                         uint64_t prefetched) {
   head_ = head;
+  prefetched_ = prefetched;
   view_ = &view;
   levels_ = view.sieve ? view.sieve->levels() : std::span<const uint8_t>{};
+  visit_ = ++searcher_.visits;
+  catch_up();
   if (!sift_head()) return false;
   tags_ = tags;
   ball_ = ball;
-  visit_ = searcher_.stats.regions_visited;
-  prefetch_next_pages();
+  starts_.assign(2, CodeCursor{});
+  step_ = 1;
+  plan_step();
+  prefetch_records();
   return true;
+}
+
+// Issues this stage's prefetches that are still waiting, and later ones if the sieve will not.
+void RegionSearch::catch_up() {
+  searcher_.prefetches.issue_until(view_->paces ? prefetched_ : searcher_.prefetches.end());
 }
 
 void RegionSearch::sift(size_t step, const uint8_t* groups, size_t count, GroupMask* alive,
@@ -49,13 +61,8 @@ void RegionSearch::sift(size_t step, const uint8_t* groups, size_t count, GroupM
       view_->sieve->sift(levels_[step], groups, count, alive, states);
 }
 
-void RegionSearch::prefetch_next_pages() {
+void RegionSearch::prefetch_records() {
   const bool has_deep_levels = levels_.size() > 1;
-  if (has_deep_levels && levels_[1] == 1) {
-    const Level level = view_->layout.levels()[1];
-    CodeCursor{}.pass(level, region_.sealed_slots / kGroupRows,
-                      [&](CodeRun run) { prefetch_live_groups(level, run); });
-  }
   // Where a record lies is known only from its mark, but those of a tail are much of a size.
   for (size_t at = 0; at < region_.row_pages; ++at) {
     const size_t first = region_.first_slots[at];
@@ -64,7 +71,6 @@ void RegionSearch::prefetch_next_pages() {
         alive_.next(has_deep_levels ? std::max<size_t>(first, region_.sealed_slots) : first, end);
     if (slot >= end) continue;
     const BlockId block = region_.row_page(at).block;
-    store_.prefetch(block, 0, 1);
     store_.prefetch(block, offsetof(RowPage, data) + RowPage::mark_offset(slot - first), 1);
     for (; has_deep_levels && slot < end; slot = alive_.next(slot + 1, end)) {
       const size_t guess = offsetof(RowPage, data) + (slot - first) * region_.last_record_bytes;
@@ -74,15 +80,20 @@ void RegionSearch::prefetch_next_pages() {
   }
 }
 
-void RegionSearch::finish() {
-  if (tags_ == TagMatch::kSome) apply_filters();
-  if (levels_.size() > 1) {
+bool RegionSearch::advance() {
+  if (std::exchange(tags_, TagMatch::kAll) == TagMatch::kSome) apply_filters();
+  if (!runs_.empty()) {
     sift_sealed();
-    if (alive_.any_in_groups(region_.sealed_slots / kGroupRows, groups_for(region_.slots))) {
-      for (size_t page = 0; page < region_.row_pages; ++page) sift_tail(page);
-    }
+    ++step_;
+    plan_step();
+    if (!runs_.empty()) return true;
+  }
+  if (levels_.size() > 1 &&
+      alive_.any_in_groups(region_.sealed_slots / kGroupRows, groups_for(region_.slots))) {
+    for (size_t page = 0; page < region_.row_pages; ++page) sift_tail(page);
   }
   if (alive_count_ > 0) measure_survivors();
+  return false;
 }
 
 // Most regions end here, with one page read. Returns whether any row is left.
@@ -118,46 +129,44 @@ void RegionSearch::apply_filters() {
   });
 }
 
-void RegionSearch::prefetch_live_groups(Level level, CodeRun run) {
-  if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
-  const size_t bytes = group_bytes(level);
-  store_.prefetch(region_.pages[run.page], 0, 1);
-  for (size_t group = 0; group < run.groups; ++group) {
-    if (alive_.groups[run.first_group + group] == 0) continue;
-    store_.prefetch(region_.pages[run.page], offsetof(CodePage, codes) + run.offset + group * bytes,
-                    bytes);
+// Finds and prefetches the codes that the next step will read.
+void RegionSearch::plan_step() {
+  runs_.clear();
+  if (step_ >= levels_.size() || alive_count_ == 0) return;
+  const std::span<const Level> levels = view_->layout.levels();
+  const size_t groups = region_.sealed_slots / kGroupRows;
+  const size_t level = levels_[step_];
+  while (starts_.size() <= level) {
+    const Level before = levels[starts_.size() - 1];
+    starts_.emplace_back(starts_.back()).pass(before, groups, [](CodeRun) {});
   }
+  const size_t bytes = group_bytes(levels[level]);
+  CodeCursor cursor = starts_[level];
+  cursor.pass(levels[level], groups, [&](CodeRun run) {
+    uint64_t live = 0;
+    for (size_t group = 0; group < run.groups; ++group)
+      live |= uint64_t{alive_.groups[run.first_group + group] != 0} << group;
+    if (live == 0) return;
+    runs_.push_back(run);
+    const uint8_t* page = store_.guess_address(region_.pages[run.page]);
+    if (page == nullptr) return;
+    __builtin_prefetch(page);
+    const uint8_t* codes = page + offsetof(CodePage, codes) + run.offset;
+    for (; live != 0; live &= live - 1)
+      searcher_.prefetches.add(codes + std::countr_zero(live) * bytes, bytes);
+  });
+  prefetched_ = searcher_.prefetches.end();
+  if (starts_.size() == level + 1) starts_.push_back(cursor);
 }
 
 void RegionSearch::sift_sealed() {
-  const std::span<const Level> levels = view_->layout.levels();
-  const size_t groups = region_.sealed_slots / kGroupRows;
-  size_t left = alive_.count_in_groups(0, groups);
-  // Where each level starts, worked out only as far as the search gets.
-  std::array<CodeCursor, kMaxLevels + 1> starts;
-  starts[1] = {0, 0};
-  size_t known = 1;
-  std::optional<Pinned<CodePage>> page;
-  size_t pinned = 0;
-
-  for (size_t step = 1; step < levels_.size() && left > 0; ++step) {
-    const size_t level = levels_[step];
-    for (; known < level; ++known) {
-      starts[known + 1] = starts[known];
-      starts[known + 1].pass(levels[known], groups, [](CodeRun) {});
-    }
-    CodeCursor cursor = starts[level];
-    cursor.pass(levels[level], groups, [&](CodeRun run) {
-      if (!alive_.any_in_groups(run.first_group, run.first_group + run.groups)) return;
-      if (level > 1) prefetch_live_groups(levels[level], run);
-      if (!page || pinned != run.page) page.emplace(store_, region_.page(pinned = run.page));
-      sift(step, &(*page)->codes[run.offset], run.groups, &alive_.groups[run.first_group],
-           &states_[run.first_group]);
-    });
-    if (level == known) starts[++known] = cursor;
-    const size_t before = std::exchange(left, alive_.count_in_groups(0, groups));
-    credit_level(step, before - left);
+  catch_up();
+  for (const CodeRun& run : runs_) {
+    const Pinned<CodePage> page(store_, region_.page(run.page));
+    sift(step_, &page->codes[run.offset], run.groups, &alive_.groups[run.first_group],
+         &states_[run.first_group]);
   }
+  credit_level(step_, alive_count_ - alive_.count_in_groups(0, groups_for(region_.slots)));
 }
 
 // The sieve sees the tail rows of one page as groups of their own, filled a level at a time.

@@ -1,5 +1,8 @@
-// Searches one region in two stages: its head, then its deeper levels and the keys that are left.
+// Searches one region in stages: its head, each deeper level, and the keys that are left. A stage
+// prefetches what the next will read, so a walk does well to take turns among several regions.
 #pragma once
+
+#include <boost/container/static_vector.hpp>
 
 #include "base/arena.h"
 #include "tree/searcher.h"
@@ -10,11 +13,12 @@ class RegionSearch {
  public:
   explicit RegionSearch(Searcher& searcher);
 
-  // Sifts the first level, and returns whether any row is left. If so, what those need next is
-  // being fetched, and finish() is best called a little later. `ball` is the entry's, or empty.
-  bool begin(PageRef head, View& view, TagMatch tags, const Ball& ball);
-  // Offers the batch every row that may belong in it.
-  void finish();
+  // Sifts the first level, and returns whether any row is left. `ball` is the entry's, or empty.
+  // The head is in the searcher's prefetches before `prefetched`.
+  bool begin(PageRef head, View& view, TagMatch tags, const Ball& ball, uint64_t prefetched);
+  // Runs a stage, and returns whether there is another. By the last, the batch has been offered
+  // every row that may belong in it.
+  bool advance();
 
   PageRef head() const { return head_; }
 
@@ -24,11 +28,12 @@ class RegionSearch {
     uint32_t row;  // in rows_
   };
 
+  void catch_up();
   bool sift_head();
   void apply_filters();
   void sift(size_t step, const uint8_t* groups, size_t count, GroupMask* alive, GroupState* states);
-  void prefetch_next_pages();
-  void prefetch_live_groups(Level level, CodeRun run);
+  void prefetch_records();
+  void plan_step();
   void sift_sealed();
   void sift_tail(size_t row_page);
   void credit_level(size_t step, size_t pruned);
@@ -51,6 +56,11 @@ class RegionSearch {
   SlotSet alive_;
   size_t alive_count_ = 0;
   Vector<GroupState> states_;
+  uint64_t prefetched_ = 0;  // where the next stage's prefetches end
+  size_t step_ = 0;          // the next to apply to the sealed rows
+  Vector<CodeRun> runs_;     // of that step, with live rows
+  // Where each level starts, worked out only as far as the search gets.
+  boost::container::static_vector<CodeCursor, kMaxLevels + 1> starts_;
 
   // Scratch space.
   Vector<GroupState> tail_states_;

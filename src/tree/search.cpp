@@ -43,6 +43,7 @@ Search::Phase::Phase(const Index& index, const Query& query, Tree tree, SearchSt
       batch_rows(query.expected_rows > 0 ? std::min(query.expected_rows, kMostFirstRows)
                                          : kGuessedRows) {
   if (query.ordered && searcher.measures()) {
+    is_inexact = query.shortcuts.has_value();
     searcher.shortcuts = query.shortcuts.value_or(Shortcuts{});
     return;
   }
@@ -65,6 +66,14 @@ std::span<const RowId> Search::Phase::next(size_t useful_rows) {
   batch.begin(batch_rows);
   walk.run();
   searcher.shortcuts = {};
+  // After an inexact batch, a second could not bring the rows that the first has passed over.
+  if (std::exchange(is_inexact, false) &&
+      !std::ranges::all_of(batch.found(), [&](const Batch::Found& row) {
+        return searcher.query.screen->is_wanted(row.id);
+      })) {
+    batch.begin(batch_rows);
+    walk.run();
+  }
   is_done = batch.missing() > 0;
   batch_rows *= kBatchGrowth;
   return batch.take();

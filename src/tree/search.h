@@ -26,7 +26,8 @@ class Search {
 
     Searcher searcher;
     Walk walk;
-    size_t batch_rows;  // 0 if the rows come in no order
+    size_t batch_rows;        // 0 if the rows come in no order
+    bool is_inexact = false;  // the next batch
     bool is_first_batch = true;
     bool is_done = false;
   };

@@ -36,6 +36,7 @@ View& Searcher::view(const Meta& meta, PageRef model) {
   if (measures() && query.key) {
     view->triangle = sketch.triangle();
     view->sieve = sketch.sieve(*query.key, counted_, index.host);
+    view->paces = view->sieve->pace(prefetches);
     view->position = view->sieve->position();
   }
   return *views_.emplace_back(std::move(view));
@@ -59,7 +60,9 @@ bool Searcher::matches(const Row& row) const {
 }
 
 bool Searcher::is_wanted(RowId id) {
-  if (query.screen == nullptr || query.screen->is_wanted(id)) return true;
+  RowScreen* screen = query.screen;
+  if (screen == nullptr || (query.screens_first ? screen->is_wanted(id) : screen->seems_wanted(id)))
+    return true;
   // Among many unwanted rows, the nearest wanted ones lie further out than shortcuts allow for.
   if (++unwanted_rows_ > query.expected_rows) shortcuts = {};
   return false;

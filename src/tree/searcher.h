@@ -15,6 +15,7 @@ struct View {
   RegionLayout layout;
   const Triangle* triangle = nullptr;
   Owned<Sieve> sieve;  // none if the search measures nothing
+  bool paces = false;  // the searcher's prefetches
   Position position{};
   double limit = std::numeric_limits<double>::quiet_NaN();  // what the sieve was last told
 };
@@ -39,7 +40,7 @@ class Searcher {
 
   TagMatch match(const Entry& entry) const;
   bool matches(const Row& row) const;
-  // Asks the query's screen.
+  // Asks the query's screen. Unless that comes first, a yes is not certain.
   bool is_wanted(RowId id);
 
   // Measures to the ball's centre. Returns the distance, or nothing if that rules out the ball, in
@@ -51,6 +52,8 @@ class Searcher {
   SearchStats& stats;
   Batch batch;
   Shortcuts shortcuts;
+  PrefetchQueue prefetches;
+  uint64_t visits = 0;  // to regions
 
  private:
   struct CountedProbe final : Probe {

@@ -7,7 +7,8 @@ namespace metricdb {
 Walk::Walk(Searcher& searcher, Tree tree)
     : searcher_(searcher),
       tree_(tree),
-      region_searches_{RegionSearch(searcher), RegionSearch(searcher)},
+      region_searches_{RegionSearch(searcher), RegionSearch(searcher), RegionSearch(searcher)},
+      turns_{region_searches_.data(), &region_searches_[1], &region_searches_[2]},
       nodes_(searcher.index.host),
       regions_(searcher.index.host),
       balls_(searcher.index.host),
@@ -26,11 +27,15 @@ void Walk::start() {
 void Walk::run() {
   start();
   while (step()) {
-    if (visited_.size() >= searcher_.shortcuts.max_regions && searcher_.batch.missing() == 0) {
-      finish_region();
-      if (stale_.empty()) return;
-    }
+    if (!is_out_of_patience()) continue;
+    finish_regions();
+    if (stale_.empty() && is_out_of_patience()) return;
   }
+}
+
+bool Walk::is_out_of_patience() const {
+  const double patience = searcher_.shortcuts.patience;
+  return patience < kInfinity && searcher_.batch.idleness(searcher_.visits) > patience;
 }
 
 void Walk::begin_pass() {
@@ -72,8 +77,8 @@ bool Walk::step() {
     unless_stale([&] { follow(node); });
   } else if (!regions_.empty() || !next_regions_.empty()) {
     unless_stale([&] { visit_next_region(); });
-  } else if (unfinished_ != nullptr) {
-    finish_region();
+  } else if (unfinished_ > 0) {
+    finish_regions();
   } else if (stale_.size() > stale_earlier_) {
     ++searcher_.stats.restarts;
     begin_pass();
@@ -110,34 +115,51 @@ void Walk::visit_next_region() {
   next_regions_.erase(next_regions_.begin());
   if (!next_regions_.empty()) {
     const Pending& next = next_regions_.front();
-    store.prefetch(next.child.block, 0,
-                   std::min(kPageBytes, next.view->layout.head_bytes(next.rows)));
+    if (const uint8_t* head = store.guess_address(next.child.block))
+      searcher_.prefetches.add(head, std::min(kPageBytes, next.view->layout.head_bytes(next.rows)));
   }
-  visit(region);
+  visit(region, std::exchange(prefetched_, searcher_.prefetches.end()));
 }
 
-void Walk::visit(const Pending& region) {
+void Walk::visit(const Pending& region, uint64_t prefetched) {
   if (is_ruled_out(region) ||
       std::ranges::binary_search(span_of(visited_).first(visited_earlier_), region.child)) {
     return;
   }
-  RegionSearch& search = region_searches_[unfinished_ == region_searches_.data() ? 1 : 0];
-  const bool has_survivors =
-      search.begin(region.child, *region.view, region.tags, balls_[region.ball]);
-  finish_region();
-  if (!has_survivors) return visited_.push_back(region.child);
-  unfinished_ = &search;
+  const size_t earlier = unfinished_;
+  if (turns_[earlier]->begin(region.child, *region.view, region.tags, balls_[region.ball],
+                             prefetched)) {
+    ++unfinished_;
+  } else {
+    visited_.push_back(region.child);
+  }
+  advance_regions(earlier);
+  while (unfinished_ == turns_.size()) advance_regions(unfinished_);
   // The first regions set the limit, and the next should not go without it.
-  if (searcher_.batch.missing() > 0) finish_region();
+  if (searcher_.batch.missing() > 0) finish_regions();
 }
 
-void Walk::finish_region() {
-  if (unfinished_ == nullptr) return;
-  unless_stale([&] {
-    RegionSearch& search = *std::exchange(unfinished_, nullptr);
-    search.finish();
-    visited_.push_back(search.head());
-  });
+// The oldest `count` each run one stage.
+void Walk::advance_regions(size_t count) {
+  for (size_t at = 0; count > 0; --count) {
+    RegionSearch& search = *turns_[at];
+    bool goes_on = false;
+    unless_stale([&] {
+      goes_on = search.advance();
+      if (!goes_on) visited_.push_back(search.head());
+    });
+    if (goes_on) {
+      ++at;
+      continue;
+    }
+    --unfinished_;
+    for (size_t later = at; later < unfinished_; ++later)
+      std::swap(turns_[later], turns_[later + 1]);
+  }
+}
+
+void Walk::finish_regions() {
+  while (unfinished_ > 0) advance_regions(unfinished_);
 }
 
 void Walk::follow(const Pending& node) {

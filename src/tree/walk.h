@@ -35,8 +35,10 @@ class Walk {
   void begin_pass();
   bool is_ruled_out(const Pending& pending);
   void visit_next_region();
-  void visit(const Pending& region);
-  void finish_region();
+  void visit(const Pending& region, uint64_t prefetched);
+  void advance_regions(size_t count);
+  void finish_regions();
+  bool is_out_of_patience() const;
   void follow(const Pending& node);
   void open(PageRef ref, size_t height, std::optional<double> to_centre);
   template <class Action>
@@ -45,12 +47,14 @@ class Walk {
   Searcher& searcher_;
   Tree tree_;
   Meta meta_;
-  // They take turns, so that one region's pages arrive while the next one's head is sifted.
-  std::array<RegionSearch, 2> region_searches_;
-  RegionSearch* unfinished_ = nullptr;
+  // They take turns, so that one region's pages arrive while the others are sifted.
+  std::array<RegionSearch, 3> region_searches_;
+  std::array<RegionSearch*, 3> turns_;  // the unfinished ones come first, oldest first
+  size_t unfinished_ = 0;
   Vector<Pending> nodes_;  // a stack
   RankQueue<Pending> regions_;
   boost::container::static_vector<Pending, 16> next_regions_;  // whose heads are being fetched
+  uint64_t prefetched_ = 0;  // where the prefetches of the first one's head end
   Vector<Ball> balls_;
 
   // For walking again after meeting a page that had been reused.

@@ -21,7 +21,6 @@ static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 constexpr auto kSlowRead = std::chrono::microseconds(40);
 constexpr uint64_t kSlowReadsBeforeReadingAhead = 4;
 constexpr uint64_t kPagesPerSlowRead = 64;
-constexpr size_t kCacheLineBytes = 64;
 constexpr BlockNumber kMostBlocksAtOnce = 128;
 // Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
 constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
@@ -138,21 +137,15 @@ void BufferStore::announce(BlockId block) {
       block < known_blocks_) {
     call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); });
   }
-  const Buffer buffer = hints.at(index_, block);
-  if (buffer <= 0) return;
-  __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
   // A buffer spans two pages of memory, and finding each takes longer than reading it.
-  __builtin_prefetch(BufferGetPage(buffer));
-  __builtin_prefetch(BufferGetPage(buffer) + BLCKSZ / 2);
+  prefetch(block, BLCKSZ / 2, 1);
 }
 
-void BufferStore::prefetch(BlockId block, size_t offset, size_t bytes) {
+const uint8_t* BufferStore::guess_address(BlockId block) {
   const Buffer buffer = hints.at(index_, block);
-  if (buffer <= 0) return;
+  if (buffer <= 0) return nullptr;
   __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
-  const char* page = BufferGetPage(buffer);
-  for (size_t at = offset; at < offset + bytes; at += kCacheLineBytes)
-    __builtin_prefetch(page + at);
+  return reinterpret_cast<const uint8_t*>(BufferGetPage(buffer));
 }
 
 void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {

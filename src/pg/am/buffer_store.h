@@ -24,7 +24,7 @@ class BufferStore final : public PageStore {
   const PageHeader* pin(BlockId block) override;
   void unpin() noexcept override;
   void announce(BlockId block) override;
-  void prefetch(BlockId block, size_t offset, size_t bytes) override;
+  const uint8_t* guess_address(BlockId block) override;
   void write(BlockId block, const PageHeader& page, bool fresh) override;
   void lock(Lock lock) override;
   bool try_lock(Lock lock) override;

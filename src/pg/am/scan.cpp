@@ -17,6 +17,7 @@ extern "C" {
 #include <access/itup.h>
 #include <access/table.h>
 #include <access/tableam.h>
+#include <access/visibilitymap.h>
 #include <access/xlog.h>
 #include <catalog/pg_type.h>
 #include <pgstat.h>
@@ -90,17 +91,35 @@ class Run final : public RowScreen {
 
   bool is_wanted(RowId id) override {
     ItemPointerData tid = tid_of(id);
-    return call_server([&] {
-      // A bitmap scan is not given the table, but its query has locked it.
-      Relation table = table_open(scan_->indexRelation->rd_index->indrelid, NoLock);
-      const bool is_visible =
-          table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
-      table_close(table, NoLock);
-      return is_visible;
+    return ask_table([&](Relation table) {
+      return table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
     });
   }
 
+  // The visibility map errs if VACUUM has removed the row since the search read its address.
+  bool seems_wanted(RowId id) override {
+    const ItemPointerData tid = tid_of(id);
+    return ask_table([&](Relation table) {
+             Buffer map = InvalidBuffer;
+             const bool all_visible = VM_ALL_VISIBLE(table, ItemPointerGetBlockNumber(&tid), &map);
+             if (BufferIsValid(map)) ReleaseBuffer(map);
+             return all_visible;
+           }) ||
+           is_wanted(id);
+  }
+
  private:
+  // A bitmap scan is not given the table, but its query has locked it.
+  template <class Question>
+  bool ask_table(Question question) {
+    return call_server([&] {
+      Relation table = table_open(scan_->indexRelation->rd_index->indrelid, NoLock);
+      const bool answer = question(table);
+      table_close(table, NoLock);
+      return answer;
+    });
+  }
+
   // Returns false if no row can match.
   bool read_keys() {
     DistanceRequest request = call_server([&] { return decode_distance_request(scan_); });

@@ -51,6 +51,7 @@ HWY_INLINE void scan_cells(const LevelScan& scan, const uint8_t* left, const uin
     HWY_UNROLL(4)
     for (int shift = 16 - bits; shift >= 0; shift -= bits, ++aim) {
       const auto cells = [&](Pairs words) HWY_ATTR {
+        if (kBits == 8 && shift > 0) return shift_pairs_left<8>(words);
         return hn::And(shift > 0 ? hn::ShiftLeftSame(words, shift) : words, top_bits);
       };
       left_total = add_pair<kTerm>(left_total, cells(left_words), *aim);
@@ -131,7 +132,9 @@ size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, Gr
     const size_t group = row / kGroupRows;
     alive[group] &= ~judge<kTerm>(scan, cells, codes_of(row), states[group], row % kGroupRows);
   };
+  const size_t chunks = 2 * lanes * scan.width * kColumnBytes / PrefetchQueue::kChunkBytes + 1;
   for (size_t i = 0; i < slices; i += 2) {
+    if (scan.prefetches != nullptr) scan.prefetches->issue(chunks);
     const size_t left = first_rows[i];
     const size_t right = first_rows[std::min(i + 1, slices - 1)];
     Pairs left_total = hn::Zero(Words());

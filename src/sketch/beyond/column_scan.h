@@ -34,6 +34,7 @@ struct LevelScan {
   float reach;    // a row is dropped if the norm of its gaps, less its error, exceeds this
   bool first;
   bool last;  // the states' bounds become those norms less errors
+  PrefetchQueue* prefetches = nullptr;
 };
 
 // Returns how many groups had a live row.

@@ -101,16 +101,20 @@ class ColumnSieve final : public Sieve {
     }
   }
 
-  void set_limit(double limit) override {
-    const double separation = gauge_.separation_at(limit);
-    for (const uint8_t level : order_) {
-      steps_[level].scan.reach = round_up(separation - steps_[level].shift);
-    }
+  void set_limit(double limit) override { limit_ = limit; }
+
+  bool pace(PrefetchQueue& queue) override {
+    for (Step& step : steps_) step.scan.prefetches = &queue;
+    return true;
   }
 
   size_t sift(size_t level, const uint8_t* groups, size_t count, GroupMask* alive,
               GroupState* states) override {
-    const Step& step = steps_[level];
+    Step& step = steps_[level];
+    if (step.limit != limit_) {
+      step.limit = limit_;
+      step.scan.reach = round_up(gauge_.separation_at(limit_) - step.shift);
+    }
     const size_t scanned = scan_level(step.scan, groups, count, alive, states);
     for (size_t group = 0; step.scan.last && group < count; ++group) {
       for (unsigned rows = alive[group]; rows != 0; rows &= rows - 1) {
@@ -124,7 +128,8 @@ class ColumnSieve final : public Sieve {
  private:
   struct Step {
     LevelScan scan;
-    double shift;  // separation = norm of gaps - error + shift
+    double shift;              // separation = norm of gaps - error + shift
+    double limit = kInfinity;  // that the scan reaches to; an inexact search has one for each level
   };
 
   // The greatest products are those of the longest rows in the query's direction.
@@ -288,6 +293,7 @@ class ColumnSieve final : public Sieve {
   const Model& model_;
   Position position_{};
   Gauge gauge_;
+  double limit_ = kInfinity;
   Vector<uint8_t> order_;
   Vector<Step> steps_;  // by level
   Vector<uint8_t> columns_;
