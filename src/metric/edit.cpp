@@ -73,12 +73,14 @@ class EditProbe final : public Probe {
         masks_(host),
         stripe_masks_(host),
         steps_(host) {
-    if (!narrow_) alphabet_.reserve(query);
-    query_symbols_.resize(query.size(), kUninitialised);
-    size_t count = 0;
-    charset.for_each(
-        query, [&](uint32_t character) { query_symbols_[count++] = alphabet_.add(character); });
-    query_symbols_.resize(count, kUninitialised);
+    if (narrow_) {
+      query_symbols_.assign(query.begin(), query.end());
+    } else {
+      alphabet_.reserve(query);
+      query_symbols_.reserve(query.size());
+      charset.for_each(
+          query, [&](uint32_t character) { query_symbols_.push_back(alphabet_.add(character)); });
+    }
     if (rows() <= kMostMaskedRows) make_masks();
   }
 

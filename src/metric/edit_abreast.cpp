@@ -36,29 +36,41 @@ HWY_INLINE void look_up(const uint64_t* masks, const Symbol* symbols, size_t tex
 }
 
 template <Edits kEdits>
+HWY_INLINE void advance_word(WordOfEach& word, const Texts& matches, size_t lane, WordLanes& rise,
+                             WordLanes& fall, WordLanes& swap_step) {
+  const Words d;
+  auto up = hn::Load(d, &word.up[lane]);
+  auto down = hn::Load(d, &word.down[lane]);
+  auto matched = hn::Load(d, &word.matched[lane]);
+  auto not_level = hn::Load(d, &word.not_level[lane]);
+  auto swaps_along = hn::Load(d, &word.swaps_along[lane]);
+  advance_lanes<kEdits>(hn::Load(d, &matches[lane]), up, down, matched, not_level, swaps_along,
+                        rise, fall, swap_step,
+                        [](WordLanes& field, WordLanes next) HWY_ATTR { field = next; });
+  hn::Store(up, d, &word.up[lane]);
+  hn::Store(down, d, &word.down[lane]);
+  if constexpr (kEdits == Edits::kDamerau) {
+    hn::Store(matched, d, &word.matched[lane]);
+    hn::Store(not_level, d, &word.not_level[lane]);
+    hn::Store(swaps_along, d, &word.swaps_along[lane]);
+  }
+}
+
+// Each word waits for the one above it, so two vectors of texts go side by side.
+template <Edits kEdits>
 HWY_INLINE void advance_column(WordOfEach* words, const Matches* matches, int count, int column,
                                size_t lane) {
   const Words d;
-  auto rise = hn::Set(d, 1);
-  auto fall = hn::Zero(d);
-  auto swap_step = hn::Zero(d);
+  auto left_rise = hn::Set(d, 1);
+  auto left_fall = hn::Zero(d);
+  auto left_swap = hn::Zero(d);
+  auto right_rise = left_rise;
+  auto right_fall = left_fall;
+  auto right_swap = left_swap;
   for (int at = 0; at < count; ++at) {
-    WordOfEach& word = words[at];
-    auto up = hn::Load(d, &word.up[lane]);
-    auto down = hn::Load(d, &word.down[lane]);
-    auto matched = hn::Load(d, &word.matched[lane]);
-    auto not_level = hn::Load(d, &word.not_level[lane]);
-    auto swaps_along = hn::Load(d, &word.swaps_along[lane]);
-    advance_lanes<kEdits>(hn::Load(d, &matches[at][column][lane]), up, down, matched, not_level,
-                          swaps_along, rise, fall, swap_step,
-                          [](WordLanes& field, WordLanes next) HWY_ATTR { field = next; });
-    hn::Store(up, d, &word.up[lane]);
-    hn::Store(down, d, &word.down[lane]);
-    if constexpr (kEdits == Edits::kDamerau) {
-      hn::Store(matched, d, &word.matched[lane]);
-      hn::Store(not_level, d, &word.not_level[lane]);
-      hn::Store(swaps_along, d, &word.swaps_along[lane]);
-    }
+    advance_word<kEdits>(words[at], matches[at][column], lane, left_rise, left_fall, left_swap);
+    advance_word<kEdits>(words[at], matches[at][column], lane + hn::Lanes(d), right_rise,
+                         right_fall, right_swap);
   }
 }
 
@@ -108,7 +120,7 @@ void measure_abreast(Pattern pattern, std::span<const std::span<const Symbol>> t
         look_up(pattern.word(first + word), symbols, text, matches[word]);
     }
     for (int at = 0; at < std::min(columns - start, kBlockColumns); ++at) {
-      for (size_t lane = 0; lane < texts.size(); lane += hn::Lanes(Words()))
+      for (size_t lane = 0; lane < texts.size(); lane += 2 * hn::Lanes(Words()))
         advance_column<kEdits>(&column[first], matches.data(), count, at, lane);
       for (uint32_t ended = ending[at]; ended != 0; ended &= ended - 1)
         distances[std::countr_zero(ended)] = distance_now(std::countr_zero(ended));

@@ -1,7 +1,5 @@
 #include "tree/region_search.h"
 
-#include "metric/axioms.h"
-
 namespace metricdb {
 namespace {
 
@@ -9,9 +7,6 @@ namespace {
 constexpr size_t kCandidatesWorthACentre = 3;
 // The start of a tail record, with the next levels of its code.
 constexpr size_t kRecordPrefetchBytes = 128;
-constexpr size_t kKeysAhead = 2;
-// Long keys that are measured together are in memory together.
-constexpr size_t kMostAbreastBytes = size_t{64} << 10;
 
 }  // namespace
 
@@ -23,10 +18,7 @@ RegionSearch::RegionSearch(Searcher& searcher)
       tail_states_(searcher.index.host),
       tail_groups_(searcher.index.host),
       tail_codes_(searcher.index.host),
-      rows_(searcher.index.host),
-      candidates_(searcher.index.host),
-      short_keys_(searcher.index.host),
-      long_keys_(searcher.index.host) {}
+      shortlist_(searcher) {}
 
 bool RegionSearch::begin(PageRef head, View& view, TagMatch tags, const Ball& ball,
                          uint64_t prefetched) {
@@ -271,86 +263,13 @@ void RegionSearch::measure(const SlotSet& slots, size_t count, bool may_use_ball
     if (!to_centre) return;
   }
 
-  // Keys are copied out, since no page may stay pinned while a distance is computed.
-  rows_.clear();
-  candidates_.clear();
-  short_keys_.clear();
-  for_each_record(store_, view_->layout, region_, slots, [&](size_t slot, Row row) {
+  shortlist_.clear();
+  for_each_record(store_, view_->layout, region_, slots, [&](size_t slot, const Row& row) {
     if (batch.has_had(row.id)) return;
     if (!searcher_.measures()) return batch.add({.id = row.id});
-    if (!row.has_long_key()) row.key = short_keys_.keep(row.key_bytes());
-    candidates_.push_back({bound_of(slot), static_cast<uint32_t>(rows_.size())});
-    rows_.push_back(row);
+    shortlist_.add(row, bound_of(slot));
   });
-  if (batch.is_ordered()) std::ranges::sort(span_of(candidates_), {}, &Candidate::bound);
-
-  const std::span<Candidate> all = span_of(candidates_);
-  size_t fetched = 0;
-  for (size_t next = 0; next < all.size();) {
-    // Rows that fill the batch are likely to be near, and are quickest alone.
-    const size_t most = batch.missing() > 0 ? 1 : searcher_.probe().abreast();
-    for (; fetched < std::min(next + most + kKeysAhead, all.size()); ++fetched) {
-      const Row& row = rows_[all[fetched].row];
-      if (row.has_long_key() && all[fetched].bound <= batch.limit())
-        prefetch_blob(store_, row.place);
-    }
-    size_t chosen = 0;
-    for (size_t bytes = 0; next < all.size() && chosen < most && bytes < kMostAbreastBytes;
-         ++next) {
-      if (!is_worth_measuring(all[next], to_centre)) continue;
-      bytes += rows_[all[next].row].place.bytes;
-      all[chosen++] = all[next];
-    }
-    if (chosen > 0) offer(all.first(chosen));
-  }
-}
-
-bool RegionSearch::is_worth_measuring(Candidate candidate, std::optional<double> to_centre) {
-  const double limit = searcher_.batch.limit();
-  const Row& row = rows_[candidate.row];
-  const StoredDistance own = row.to_centre;
-  if (candidate.bound > limit) {
-    ++searcher_.stats.pruned_by_level[levels_.size() - 1];
-    return false;
-  }
-  if (to_centre && own.known() &&
-      view_->triangle->lower(*to_centre, *to_centre, own.low, own.high()) > limit) {
-    ++searcher_.stats.pruned_by_parent_distance;
-    return false;
-  }
-  return !searcher_.query.screens_first || searcher_.is_wanted(row.id);
-}
-
-void RegionSearch::offer(std::span<const Candidate> candidates) {
-  size_t long_bytes = 0;
-  for (const Candidate candidate : candidates) {
-    const Row& row = rows_[candidate.row];
-    long_bytes += row.has_long_key() ? row.place.bytes : 0;
-  }
-  long_keys_.resize(long_bytes, kUninitialised);
-  std::array<Bytes, kMostAbreast> keys;
-  uint8_t* next_key = long_keys_.data();
-  for (size_t at = 0; at < candidates.size(); ++at) {
-    Row& row = rows_[candidates[at].row];
-    if (row.has_long_key()) {
-      read_blob(store_, region_.blob, row.place, next_key);
-      row.key = std::exchange(next_key, next_key + row.place.bytes);
-    }
-    keys[at] = row.key_bytes();
-  }
-
-  Batch& batch = searcher_.batch;
-  std::array<double, kMostAbreast> distances;
-  searcher_.probe().distances(std::span(keys).first(candidates.size()), batch.limit(),
-                              distances.data());
-  for (size_t at = 0; at < candidates.size(); ++at) {
-    const Row& row = rows_[candidates[at].row];
-    if (distances[at] < candidates[at].bound && view_->triangle != nullptr) throw_bound_broken();
-    if (batch.accepts(distances[at]) &&
-        (searcher_.query.screens_first || searcher_.is_wanted(row.id))) {
-      batch.add({distances[at], row.id, head_, visit_});
-    }
-  }
+  shortlist_.measure({*view_, head_, region_.blob, visit_, to_centre});
 }
 
 }  // namespace metricdb

@@ -4,8 +4,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "base/arena.h"
-#include "tree/searcher.h"
+#include "tree/shortlist.h"
 
 namespace metricdb {
 
@@ -23,11 +22,6 @@ class RegionSearch {
   PageRef head() const { return head_; }
 
  private:
-  struct Candidate {
-    float bound;
-    uint32_t row;  // in rows_
-  };
-
   void catch_up();
   bool sift_head();
   void apply_filters();
@@ -40,8 +34,6 @@ class RegionSearch {
   SlotSet most_promising(size_t count) const;
   void measure_survivors();
   void measure(const SlotSet& slots, size_t count, bool may_use_ball);
-  bool is_worth_measuring(Candidate candidate, std::optional<double> to_centre);
-  void offer(std::span<const Candidate> candidates);
   float bound_of(size_t slot) const;
 
   Searcher& searcher_;
@@ -66,10 +58,7 @@ class RegionSearch {
   Vector<GroupState> tail_states_;
   ByteVector tail_groups_;
   Vector<const uint8_t*> tail_codes_;
-  Vector<Row> rows_;
-  Vector<Candidate> candidates_;
-  Arena short_keys_;
-  ByteVector long_keys_;
+  Shortlist shortlist_;
 };
 
 }  // namespace metricdb
