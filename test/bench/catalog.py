@@ -42,7 +42,7 @@ MAIN = {
     "minilm": vector("minilm", f"{SEARCH} estimates", VECTOR_PEERS, d.COSINE),
     "mpnet": vector("mpnet", f"{SEARCH} first", VECTOR_PEERS, d.COSINE),
     "gauss": vector("gauss", "build top10 range recall", "pgvector faiss"),
-    "clustered": array("clustered", d.L2, f"{SEARCH} pruning"),
+    "clustered": array("clustered", d.L2, f"{SEARCH} estimates pruning"),
     "aloi": array("aloi", d.L2, f"{SEARCH} pruning"),
     "words": text(
         "words",

@@ -14,11 +14,12 @@ constexpr size_t kEnoughInside = 3;
 // With this many, the count is good to within a factor of two.
 constexpr size_t kPlentyInside = 8;
 // A fit to few samples is noisy, and one to many may reach into other clusters. Either fault mostly
-// flattens the curve, so both fits are made and the steeper is believed.
+// flattens the curve, so fits to several numbers are made and the steepest is believed.
 constexpr size_t kFewNearest = 8;
+constexpr size_t kNearestStep = 4;
 // The dimension rises towards the query, except where whole numbers blur it. Fitted to the
 // benchmark's sets.
-constexpr double kSteepening = 1.2;
+constexpr double kSteepening = 1.35;
 // Assumed where distances have no zero, as with inner products.
 constexpr double kUsualDimension = 10;
 constexpr double kGoldenRatio = 0.6180339887498949;
@@ -58,7 +59,9 @@ void Tally::add(double distance) {
 double Tally::share() const {
   auto rows = static_cast<double>(inside_);
   if (inside_ < kEnoughInside && kept_ > kEnoughInside) {
-    const double fit = std::min(extrapolate(kept_), extrapolate(std::min(kept_, kFewNearest)));
+    double fit = extrapolate(kept_);
+    for (size_t nearest = kFewNearest; nearest < kept_; nearest += kNearestStep)
+      fit = std::min(fit, extrapolate(nearest));
     rows = std::clamp(fit * static_cast<double>(count_), 0.3 * rows, rows + 2);
   }
   if (ball_.with_nan) rows += static_cast<double>(not_numbers_);
