@@ -11,7 +11,7 @@ import numpy as np
 import peers
 from data import WrongAnswerError, slack
 from results import Curve, Figure, Result, Row
-from server import Statement, integers
+from server import Client, Statement, integers
 from table import Index, Table
 from timing import ALL, Timing, Work, by_sql, ranges, top
 
@@ -208,18 +208,33 @@ def small(table: Table) -> Iterator[Result]:
 
 def scale(table: Table) -> Iterator[Result]:
     """A tenth of the rows and then all of them, with little memory for either."""
-    buffers = "512MB" if table.spec.column.sized else "16MB"
-    table.server.restart(shared_buffers=buffers, maintenance_work_mem="256MB")
+    buffers = 512 * 1024 if table.spec.column.sized else 16 * 1024
+
+    def restarted(kilobytes: int) -> Client:
+        table.server.restart(shared_buffers=f"{kilobytes}kB", maintenance_work_mem="256MB")
+        return table.server.connect()
+
+    def measure(rows: int) -> tuple[Figure, ...]:
+        with restarted(buffers) as client:
+            part = replace(table.head(rows), client=client)
+            part.load()
+            index = part.ours(rebuild=True)
+            return index.build_time(), index.size(), top(part, 10).ours()
+
     try:
+        figures = [measure(table.rows // 10)]
+        # In the same buffers a tenth of the rows finds all its codes cached, and the whole does not.
+        with restarted(buffers // 10) as client:
+            tenth = replace(table.head(table.rows // 10), client=client)
+            in_proportion = top(tenth, 10).ours()
+            tenth.ours().drop()
+        figures.append(measure(table.rows))
         with table.server.connect() as client:
-            figures = []
-            for rows in (table.rows // 10, table.rows):
-                part = replace(table.head(rows), client=client)
-                part.load()
-                index = part.ours(rebuild=True)
-                figures.append((index.build_time(), index.size(), top(part, 10).ours()))
-                index.drop()
+            replace(table, client=client).ours().drop()
     finally:
         table.server.restart()
-    for work, tenth, whole in zip(("build", "size", "top 10"), *figures, strict=True):
-        yield Row(f"{work}, little memory", whole, {"a tenth of the rows": tenth})
+    for work, small, whole in zip(("build", "size", "top 10"), *figures, strict=True):
+        others = {"a tenth of the rows": small}
+        if work == "top 10":
+            others["a tenth of the rows and buffers"] = in_proportion
+        yield Row(f"{work}, little memory", whole, others)
