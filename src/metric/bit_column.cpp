@@ -13,18 +13,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::HWY_NAMESPACE {
 
-int words_kernel() { return static_cast<int>(hn::Lanes(Words())); }
+int words_kernel() { return static_cast<int>(hn::Lanes(WordTag())); }
 
 HWY_INLINE WordLanes load_field(const BitColumn* columns, uint64_t BitColumn::*field) {
   std::array<uint64_t, kMaxWavefrontWords> words{};
-  for (size_t i = 0; i < hn::Lanes(Words()); ++i) words[i] = columns[i].*field;
-  return hn::LoadU(Words(), words.data());
+  for (size_t i = 0; i < hn::Lanes(WordTag()); ++i) words[i] = columns[i].*field;
+  return hn::LoadU(WordTag(), words.data());
 }
 
 HWY_INLINE void store_field(WordLanes lanes, BitColumn* columns, uint64_t BitColumn::*field) {
   std::array<uint64_t, kMaxWavefrontWords> words{};
-  hn::StoreU(lanes, Words(), words.data());
-  for (size_t i = 0; i < hn::Lanes(Words()); ++i) columns[i].*field = words[i];
+  hn::StoreU(lanes, WordTag(), words.data());
+  for (size_t i = 0; i < hn::Lanes(WordTag()); ++i) columns[i].*field = words[i];
 }
 
 // A word needs the step that leaves the word above it, so each lane runs one column behind the
@@ -32,7 +32,7 @@ HWY_INLINE void store_field(WordLanes lanes, BitColumn* columns, uint64_t BitCol
 template <Edits kEdits, class Symbol>
 void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Symbol> text,
                   uint8_t* steps) {
-  const Words d;
+  const WordTag d;
   const size_t words = hn::Lanes(d);
   std::array<int64_t, kMaxWavefrontWords> lanes_before{};
   for (size_t i = 0; i < words; ++i)

@@ -38,7 +38,7 @@ HWY_INLINE void look_up(const uint64_t* masks, const Symbol* symbols, size_t tex
 template <Edits kEdits>
 HWY_INLINE void advance_word(WordOfEach& word, const Texts& matches, size_t lane, WordLanes& rise,
                              WordLanes& fall, WordLanes& swap_step) {
-  const Words d;
+  const WordTag d;
   auto up = hn::Load(d, &word.up[lane]);
   auto down = hn::Load(d, &word.down[lane]);
   auto matched = hn::Load(d, &word.matched[lane]);
@@ -60,7 +60,7 @@ HWY_INLINE void advance_word(WordOfEach& word, const Texts& matches, size_t lane
 template <Edits kEdits>
 HWY_INLINE void advance_column(WordOfEach* words, const Matches* matches, int count, int column,
                                size_t lane) {
-  const Words d;
+  const WordTag d;
   auto left_rise = hn::Set(d, 1);
   auto left_fall = hn::Zero(d);
   auto left_swap = hn::Zero(d);
@@ -120,7 +120,7 @@ void measure_abreast(Pattern pattern, std::span<const std::span<const Symbol>> t
         look_up(pattern.word(first + word), symbols, text, matches[word]);
     }
     for (int at = 0; at < std::min(columns - start, kBlockColumns); ++at) {
-      for (size_t lane = 0; lane < texts.size(); lane += 2 * hn::Lanes(Words()))
+      for (size_t lane = 0; lane < texts.size(); lane += 2 * hn::Lanes(WordTag()))
         advance_column<kEdits>(&column[first], matches.data(), count, at, lane);
       for (uint32_t ended = ending[at]; ended != 0; ended &= ended - 1)
         distances[std::countr_zero(ended)] = distance_now(std::countr_zero(ended));

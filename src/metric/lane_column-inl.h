@@ -15,12 +15,12 @@ namespace metricdb::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Words = hn::CappedTag<uint64_t, kMaxWavefrontWords>;
-using WordLanes = hn::Vec<Words>;
+using WordTag = hn::CappedTag<uint64_t, kMaxWavefrontWords>;
+using WordLanes = hn::Vec<WordTag>;
 
 template <StepBit kBit>
 HWY_INLINE WordLanes from_above(WordLanes step) {
-  return hn::And(hn::ShiftRight<kBit>(step), hn::Set(Words(), 1));
+  return hn::And(hn::ShiftRight<kBit>(step), hn::Set(WordTag(), 1));
 }
 
 template <StepBit kBit>

@@ -20,6 +20,7 @@ Meta read_meta(PageStore& store) {
     error.message = "metric index has unknown format version " + std::to_string(meta.version);
     throw Error(error);
   }
+  expect(meta.header.used == sizeof(Meta), "The metapage has the wrong size.");
   expect(meta.filter_columns <= kMaxFilterColumns, "The metapage has too many columns.");
   return meta;
 }

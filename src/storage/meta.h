@@ -54,7 +54,6 @@ struct Meta {
   uint64_t next_training = 0;  // no attempt below this many rows
 
   uint64_t inserted_rows = 0;  // ever, counted when their regions are rewritten
-  Calibration calibration;
 
   uint32_t last_stamp = kMetaRef.stamp;
   uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
@@ -63,6 +62,8 @@ struct Meta {
   uint8_t changing = 0;    // some pages are neither linked nor free
   uint8_t leaked = 0;      // such a change was interrupted
   uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
+
+  Calibration calibration;
 };
 static_assert(sizeof(Meta) == 4024);
 

@@ -60,7 +60,7 @@ void Batch::add(Found row) {
 }
 
 // Against a fixed number of visits, the root saves a third of them at the same recall.
-double Batch::idleness(uint64_t visits) const {
+double Batch::patience_used(uint64_t visits) const {
   if (!is_ordered() || missing() > 0) return 0;
   return static_cast<double>(visits) / std::sqrt(static_cast<double>(last_visit_));
 }

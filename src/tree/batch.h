@@ -34,9 +34,9 @@ class Batch {
   bool accepts(double distance) const;
   // Adds a row that it accepts.
   void add(Found row);
-  // Grows with the regions visited, and falls when a row turns up in a late one. 0 until it is
+  // The visits, over the root of the last one that brought a row. 0 until the batch is full.
   // full.
-  double idleness(uint64_t visits) const;
+  double patience_used(uint64_t visits) const;
   // In no order.
   std::span<const Found> found() const { return span_of(found_); }
 

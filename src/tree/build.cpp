@@ -17,7 +17,8 @@ constexpr size_t kIdealPileBytes = size_t{48} << 20;
 constexpr size_t kMostJoinedRows = size_t{1} << 16;
 constexpr size_t kMostPiles = 256;
 constexpr size_t kPilesPerMember = 4;
-// What a row takes in memory besides its bytes in the pile: itself, its point, and its scores and moves.
+// What a row takes in memory besides its bytes in the pile: itself, its point, and its scores and
+// moves.
 constexpr size_t kRowOverhead = sizeof(Row) + sizeof(Point) + 5 * sizeof(uint64_t);
 // Regions' entries are put into nodes when there are this many.
 constexpr size_t kMostLooseEntries = 4096;

@@ -1,6 +1,6 @@
 // Builds an index in bulk, within a memory budget.
 //
-// Rows are piled as they come. A sample of them trains the model and chooses cuts that divide them
+// Rows are piled as they come. A sample of them trains the model and chooses how to divide them
 // into piles that fit in memory. Each of those is loaded into regions, and nodes are put on top.
 #pragma once
 

@@ -44,7 +44,8 @@ class Partitioner {
   size_t cut(std::span<Point> points, size_t parts, Split& split);
 
  private:
-  void divide_into(std::span<Point> points, double fill, bool may_refine, Vector<std::span<Point>>& parts);
+  void divide_into(std::span<Point> points, double fill, bool may_refine,
+                   Vector<std::span<Point>>& parts);
   bool try_cut_by_tag(std::span<Point> points, Split& split);
   // Scores the points along a new direction, and returns how many lie before its natural border.
   size_t find_direction(std::span<const Point> points, SplitRule rule, Split& split);

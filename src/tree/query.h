@@ -27,7 +27,7 @@ class RowScreen {
 struct Shortcuts {
   static constexpr size_t kLevels = 5;
 
-  // It stops once its batch has been this idle.
+  // It stops once Batch::patience_used() is greater.
   double patience = kInfinity;
   // The first levels see only part of a distance, and so prune at these shares of the limit.
   std::array<double, kLevels> shares{1, 1, 1, 1, 1};

@@ -120,15 +120,15 @@ class Trial {
     Batch batch(query_, host);
     batch.begin(wanted);
     while (batch.missing() > 0) batch.add({.distance = neighbours_.back().distance, .visit = 1});
-    double idleness = 0;
+    double patience = 0;
     for (const Batch::Found& row : earlier) {
-      idleness = std::max(idleness, batch.idleness(row.visit - 1));
+      patience = std::max(patience, batch.patience_used(row.visit - 1));
       if (batch.accepts(row.distance)) batch.add(row);
     }
 
     Buckets buckets;
     buckets.fill(kLastBucket);
-    buckets.back() = bucket_of_patience(std::max(idleness, batch.idleness(visit - 1)));
+    buckets.back() = bucket_of_patience(std::max(patience, batch.patience_used(visit - 1)));
     const double limit = batch.limit();
     const View& view = searcher_.view(meta_, meta_.model);
     if (limit > 0 && std::isfinite(limit) && read_code(target, view.layout)) {

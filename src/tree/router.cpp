@@ -16,7 +16,9 @@ Router::Router(Partitioner& partitioner, std::span<Point> sample, size_t piles, 
   for (Point& point : sample) point.weight = 1 / static_cast<float>(points_per_pile);
   refine_by_k_means(span_of(parts), 1, host);
   Vector<Position> means(host);
-  for (const std::span<Point> part : parts) means.push_back(mean_position(part));
+  for (const std::span<Point> part : parts) {
+    if (!part.empty()) means.push_back(mean_position(part));
+  }
   Codebook centres(host);
   centres.assign(span_of(means), {});
 

@@ -29,7 +29,7 @@ class Router {
               Vector<std::span<Point>>& parts);
 
   size_t piles_ = 0;
-  Vector<Fork> forks_;              // a tree of cuts
+  Vector<Fork> forks_;  // a tree of cuts
   Branch root_{};
   std::optional<Codebook> centres_;  // used in place of the cuts
 };

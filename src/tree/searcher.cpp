@@ -59,7 +59,7 @@ bool Searcher::matches(const Row& row) const {
   });
 }
 
-bool Searcher::is_wanted(RowId id) {
+bool Searcher::passes_screen(RowId id) {
   RowScreen* screen = query.screen;
   if (screen == nullptr || (query.screens_first ? screen->is_wanted(id) : screen->seems_wanted(id)))
     return true;

@@ -40,8 +40,8 @@ class Searcher {
 
   TagMatch match(const Entry& entry) const;
   bool matches(const Row& row) const;
-  // Asks the query's screen. Unless that comes first, a yes is not certain.
-  bool is_wanted(RowId id);
+  // A yes is certain only if the query screens first.
+  bool passes_screen(RowId id);
 
   // Measures to the ball's centre. Returns the distance, or nothing if that rules out the ball, in
   // which case the rule is credited with `rows`.

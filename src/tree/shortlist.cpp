@@ -99,7 +99,7 @@ bool Shortlist::is_worth_measuring(Candidate candidate, const Source& source) {
     ++searcher_.stats.pruned_by_parent_distance;
     return false;
   }
-  return !searcher_.query.screens_first || searcher_.is_wanted(row.id);
+  return !searcher_.query.screens_first || searcher_.passes_screen(row.id);
 }
 
 void Shortlist::offer(std::span<const Candidate> candidates, const Source& source) {
@@ -129,7 +129,7 @@ void Shortlist::offer(std::span<const Candidate> candidates, const Source& sourc
     if (distances[at] < candidates[at].bound && source.view.triangle != nullptr)
       throw_bound_broken();
     if (batch.accepts(distances[at]) &&
-        (searcher_.query.screens_first || searcher_.is_wanted(row.id))) {
+        (searcher_.query.screens_first || searcher_.passes_screen(row.id))) {
       batch.add({distances[at], row.id, source.head, source.visit});
     }
   }

@@ -35,7 +35,7 @@ void Walk::run() {
 
 bool Walk::is_out_of_patience() const {
   const double patience = searcher_.shortcuts.patience;
-  return patience < kInfinity && searcher_.batch.idleness(searcher_.visits) > patience;
+  return patience < kInfinity && searcher_.batch.patience_used(searcher_.visits) > patience;
 }
 
 void Walk::begin_pass() {

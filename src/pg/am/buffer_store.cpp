@@ -1,5 +1,7 @@
 #include "pg/am/buffer_store.h"
 
+#include <bit>
+
 #include "pg/bridge/versions.h"
 
 extern "C" {
@@ -25,18 +27,20 @@ constexpr BlockNumber kMostBlocksAtOnce = 128;
 // Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
 constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
 
-// Where blocks were last seen in shared buffers. A hint may be wrong. Only the parts of the table
-// that are touched take memory: 4 kB for 8 MB of index.
-class BufferHints {
- public:
-  Buffer& at(Relation index, BlockId block) {
-    return buffers_[(block + RelationGetRelid(index) * 0x9e3779b1U) % buffers_.size()];
-  }
+// Hints outnumber buffers, so that few cached blocks share one.
+constexpr size_t kHintsPerBuffer = 16;
+constexpr size_t kMostHints = size_t{1} << 22;
 
- private:
-  std::array<Buffer, size_t{1} << 22> buffers_{};
-};
-BufferHints hints;
+// Only the parts of the table that are touched take memory.
+std::span<Buffer> connection_hints() {
+  static const std::span<Buffer> hints = [] {
+    const size_t count = std::min(std::bit_ceil(kHintsPerBuffer * NBuffers), kMostHints);
+    auto* table = static_cast<Buffer*>(calloc(count, sizeof(Buffer)));
+    if (table == nullptr) throw std::bad_alloc();
+    return std::span(table, count);
+  }();
+  return hints;
+}
 
 // Pinning by a hint does not tell the server's clock that the buffer is worth keeping.
 void count_use(Buffer buffer) {
@@ -80,6 +84,12 @@ LOCKTAG tag_of(Relation index, Lock lock) {
 
 }  // namespace
 
+BufferStore::BufferStore(Relation index) : index_(index), hints_(connection_hints()) {}
+
+Buffer& BufferStore::hint_for(BlockId block) {
+  return hints_[(block + RelationGetRelid(index_) * 0x9e3779b1U) & (hints_.size() - 1)];
+}
+
 bool BufferStore::has_block(BlockId block) {
   if (block >= known_blocks_) known_blocks_ = RelationGetNumberOfBlocks(index_);
   return block < known_blocks_;
@@ -100,7 +110,7 @@ void BufferStore::grow_to_hold(BlockId block) {
 // Looking a block up in the server's hash table costs about as much as sifting it, and a hint
 // spares that.
 Buffer BufferStore::read(BlockId block) {
-  Buffer& hint = hints.at(index_, block);
+  Buffer& hint = hint_for(block);
   if (hint > 0 && strategy == nullptr && pin_if_it_holds(hint, index_, block)) {
     count_use(hint);
     pgstat_count_buffer_read(index_);
@@ -142,7 +152,7 @@ void BufferStore::announce(BlockId block) {
 }
 
 const uint8_t* BufferStore::guess_address(BlockId block) {
-  const Buffer buffer = hints.at(index_, block);
+  const Buffer buffer = hint_for(block);
   if (buffer <= 0) return nullptr;
   __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
   return reinterpret_cast<const uint8_t*>(BufferGetPage(buffer));

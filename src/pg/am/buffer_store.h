@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <span>
 
 #include "storage/page_store.h"
 
@@ -19,7 +20,7 @@ namespace metricdb::pg {
 
 class BufferStore final : public PageStore {
  public:
-  explicit BufferStore(Relation index) : index_(index) {}
+  explicit BufferStore(Relation index);
 
   const PageHeader* pin(BlockId block) override;
   void unpin() noexcept override;
@@ -35,12 +36,15 @@ class BufferStore final : public PageStore {
   uint64_t pages_read = 0;
 
  private:
+  // Where the block was last seen in shared buffers. A hint may be wrong.
+  Buffer& hint_for(BlockId block);
   bool has_block(BlockId block);
   Buffer read(BlockId block);
   void grow_to_hold(BlockId block);
   bool acquire(Lock lock, bool wait);
 
   Relation index_;
+  std::span<Buffer> hints_;
   BlockNumber known_blocks_ = 1;  // the file never shrinks
   uint64_t slow_reads_ = 0;
   Buffer pinned_ = InvalidBuffer;
