@@ -23,6 +23,8 @@ class PageStore {
   // Where the block probably is in memory, or null. It may be asked at any time, and is good only
   // for prefetching.
   virtual const uint8_t* guess_address(BlockId /*block*/) { return nullptr; }
+  // A hint that its address may soon be asked for.
+  virtual void prefetch_address(BlockId /*block*/) {}
 
   // Hints that the page's header and these bytes will be read next.
   void prefetch(BlockId block, size_t offset, size_t bytes) {

@@ -3,7 +3,6 @@
 #include "tree/audit.h"
 #include "tree/centre.h"
 #include "tree/position.h"
-#include "tree/region_writer.h"
 
 namespace metricdb {
 namespace {
@@ -44,7 +43,7 @@ Loader::Loader(const Index& index, Writer& writer, PageRef model, Measuring meas
       triangle_(measuring == Measuring::kAllowed ? sketch_.triangle() : nullptr),
       partitioner_(sketch_.split_rule(), index.filter_columns, index.host) {}
 
-void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
+void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Growth growth,
                           Inheritance inheritance) {
   Vector<Point> points(rows.size(), kUninitialised, index_.host);
   uint64_t key_bytes = 0;
@@ -83,7 +82,7 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries,
       entry.ball = make_region_ball(span_of(members), part, entry.position);
     }
     entry.child = create_region(index_, writer_, layout_, span_of(members),
-                                static_cast<bool>(entry.ball.centre), inheritance.blob_of);
+                                static_cast<bool>(entry.ball.centre), inheritance.blob_of, growth);
     if (makes_balls() && entries.size() > first_entry) {
       set_rival(entry.ball, span_of(members), entries.back().ball);
       if (!entries.back().ball.rival) set_rival(entries.back().ball, span_of(waiting), entry.ball);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tree/partition.h"
-#include "tree/region.h"
+#include "tree/region_writer.h"
 
 namespace metricdb {
 
@@ -27,7 +27,7 @@ class Loader {
   // Adds the entries of new regions for rows that have their codes and, unless they inherit all
   // that takes keys to make, their keys. With an inheritance they must fit one region.
   void load_regions(std::span<const Row> rows, Vector<Entry>& entries,
-                    Inheritance inheritance = {});
+                    Growth growth = Growth::kUnknown, Inheritance inheritance = {});
 
   // Puts entries into new nodes of the given height, and returns the nodes' entries. `former`,
   // if given, covers them all.

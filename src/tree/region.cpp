@@ -48,13 +48,18 @@ float RegionLayout::weight(size_t key_bytes) const {
                    share(key_bytes, kFullBlobBytes * 3 / 4)});
 }
 
+// A tail is slower to search than sealed rows, but sealing rewrites all codes.
+size_t RegionLayout::max_tail() const {
+  if (deep_bytes() == 0) return kMaxSlots;
+  return std::max(kGroupRows, max_slots_ / (deep_bytes() <= kShortCodeBytes ? 12 : 6));
+}
+
+size_t RegionLayout::groups_with_tail(size_t groups) const {
+  return std::min({groups + max_tail() / kGroupRows, groups + groups / 3, max_slots_ / kGroupRows});
+}
+
 bool RegionLayout::has_room(const RegionInfo& region) const {
-  // The tail's deeper levels are slower to search than sealed ones, but sealing rewrites all codes.
-  const size_t max_tail =
-      deep_bytes() == 0
-          ? kMaxSlots
-          : std::max(kGroupRows, max_slots_ / (deep_bytes() <= kShortCodeBytes ? 12 : 6));
-  return region.slots < max_slots_ && region.tail_rows() < max_tail &&
+  return region.slots < max_slots_ && region.tail_rows() < max_tail() &&
          region.page_count() < kMaxRegionPages && region.blob_bytes < kFullBlobBytes;
 }
 

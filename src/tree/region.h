@@ -2,7 +2,8 @@
 //
 // Each row has a slot. The head page holds every slot's first level of code, and says which slots
 // are live. Rows that were there when the region was written are sealed: their deeper levels lie
-// column by column on code pages. Later rows are the tail, and keep them in their records.
+// column by column on code pages. Later rows are the tail, and keep them in their records. Where
+// the code pages have room, each group that the tail completes is copied there too, for searches.
 // Records lie on row pages in slot order, and a tail with deeper levels starts a page. A long key
 // lies in the region's blob.
 #pragma once
@@ -81,7 +82,7 @@ struct RegionInfo {
   uint8_t code_pages = 0;
   uint8_t row_pages = 0;
   uint8_t has_centre = 0;
-  uint8_t reserved = 0;
+  uint8_t code_groups = 0;  // that the code pages have room for
   SlotSet live;
   std::array<BlockId, kMaxRegionPages> pages{};         // code pages, then row pages
   std::array<uint16_t, kMaxRegionPages> first_slots{};  // of each row page
@@ -89,6 +90,10 @@ struct RegionInfo {
 
   size_t page_count() const { return code_pages + row_pages; }
   size_t tail_rows() const { return slots - std::max(sealed_slots, sealed_rows); }
+  // The deeper levels of so many are on the code pages.
+  size_t column_slots() const {
+    return std::min<size_t>(slots / kGroupRows, code_groups) * kGroupRows;
+  }
   PageRef page(size_t at) const { return {pages[at], header.stamp}; }
   PageRef row_page(size_t at) const { return page(code_pages + at); }
   size_t end_slot(size_t row_page) const {
@@ -174,13 +179,16 @@ class RegionLayout {
   // The share of a region that a row takes. A region whose rows sum to 1 has room for another.
   float weight(size_t key_bytes) const;
   bool has_room(const RegionInfo& region) const;
+  // For how many groups a region of `groups` needs room on its code pages, until it is rewritten.
+  size_t groups_with_tail(size_t groups) const;
 
   // Throws unless the counts are safe to go by.
   void check(const RegionInfo& region) const {
     expect(region.slots <= max_slots_ && region.sealed_slots <= region.slots &&
                region.sealed_rows <= region.slots && region.sealed_slots % kGroupRows == 0 &&
-               region.row_pages >= 1 && region.page_count() <= kMaxRegionPages &&
-               region.first_slots[0] == 0,
+               region.sealed_slots <= region.code_groups * kGroupRows &&
+               region.code_groups * kGroupRows <= max_slots_ && region.row_pages >= 1 &&
+               region.page_count() <= kMaxRegionPages && region.first_slots[0] == 0,
            "A region's counts are out of range.");
   }
 
@@ -191,6 +199,7 @@ class RegionLayout {
   Row record(const RegionInfo& region, size_t slot, const RowPage& page, size_t record) const;
 
  private:
+  size_t max_tail() const;
   size_t bytes_before_key(const RegionInfo& region, size_t slot) const;
 
   std::span<const Level> levels_;
@@ -202,6 +211,10 @@ class RegionLayout {
 
 // Some consecutive groups of one level on one code page.
 struct CodeRun {
+  size_t groups_before(size_t end) const {
+    return std::clamp(end, first_group, first_group + groups) - first_group;
+  }
+
   size_t page;
   size_t offset;
   size_t first_group;

@@ -6,7 +6,7 @@ namespace {
 // A call to the region's centre has to be able to save more than one.
 constexpr size_t kCandidatesWorthACentre = 3;
 // The start of a tail record, with the next levels of its code.
-constexpr size_t kRecordPrefetchBytes = 128;
+constexpr size_t kRecordPrefetchBytes = PrefetchQueue::kChunkBytes;
 
 }  // namespace
 
@@ -60,14 +60,17 @@ void RegionSearch::prefetch_records() {
     const size_t first = region_.first_slots[at];
     const size_t end = region_.end_slot(at);
     size_t slot =
-        alive_.next(has_deep_levels ? std::max<size_t>(first, region_.sealed_slots) : first, end);
+        alive_.next(has_deep_levels ? std::max(first, region_.column_slots()) : first, end);
     if (slot >= end) continue;
-    const BlockId block = region_.row_page(at).block;
-    store_.prefetch(block, offsetof(RowPage, data) + RowPage::mark_offset(slot - first), 1);
+    const uint8_t* page = store_.guess_address(region_.row_page(at).block);
+    if (page == nullptr) continue;
+    const uint8_t* records = page + offsetof(RowPage, data);
+    __builtin_prefetch(page);
+    __builtin_prefetch(records + RowPage::mark_offset(slot - first));
     for (; has_deep_levels && slot < end; slot = alive_.next(slot + 1, end)) {
-      const size_t guess = offsetof(RowPage, data) + (slot - first) * region_.last_record_bytes;
-      if (guess + kRecordPrefetchBytes <= kPageBytes)
-        store_.prefetch(block, guess, kRecordPrefetchBytes);
+      const size_t guess = (slot - first) * region_.last_record_bytes;
+      if (guess < RowPage::kCapacity)
+        searcher_.prefetches.add(records + guess, kRecordPrefetchBytes);
     }
   }
 }
@@ -75,13 +78,13 @@ void RegionSearch::prefetch_records() {
 bool RegionSearch::advance() {
   if (std::exchange(tags_, TagMatch::kAll) == TagMatch::kSome) apply_filters();
   if (!runs_.empty()) {
-    sift_sealed();
+    sift_columns();
     ++step_;
     plan_step();
     if (!runs_.empty()) return true;
   }
   if (levels_.size() > 1 &&
-      alive_.any_in_groups(region_.sealed_slots / kGroupRows, groups_for(region_.slots))) {
+      alive_.any_in_groups(region_.column_slots() / kGroupRows, groups_for(region_.slots))) {
     for (size_t page = 0; page < region_.row_pages; ++page) sift_tail(page);
   }
   if (alive_count_ > 0) measure_survivors();
@@ -97,6 +100,8 @@ bool RegionSearch::sift_head() {
   alive_ = page->live;
   const size_t live = alive_count_ = alive_.count_in_groups(0, groups);
   ++stats.regions_visited;
+  store_.prefetch_address(page->pages[0]);
+  store_.prefetch_address(page->pages[page->page_count() - 1]);
   stats.rows_sifted += live;
   if (!levels_.empty()) {
     sift(0, page->codes.data(), groups, alive_.groups.data(), states_.data());
@@ -126,7 +131,8 @@ void RegionSearch::plan_step() {
   runs_.clear();
   if (step_ >= levels_.size() || alive_count_ == 0) return;
   const std::span<const Level> levels = view_->layout.levels();
-  const size_t groups = region_.sealed_slots / kGroupRows;
+  const size_t groups = region_.code_groups;
+  const size_t filled = region_.column_slots() / kGroupRows;
   const size_t level = levels_[step_];
   while (starts_.size() <= level) {
     const Level before = levels[starts_.size() - 1];
@@ -135,6 +141,7 @@ void RegionSearch::plan_step() {
   const size_t bytes = group_bytes(levels[level]);
   CodeCursor cursor = starts_[level];
   cursor.pass(levels[level], groups, [&](CodeRun run) {
+    run.groups = run.groups_before(filled);
     uint64_t live = 0;
     for (size_t group = 0; group < run.groups; ++group)
       live |= uint64_t{alive_.groups[run.first_group + group] != 0} << group;
@@ -151,7 +158,7 @@ void RegionSearch::plan_step() {
   if (starts_.size() == level + 1) starts_.push_back(cursor);
 }
 
-void RegionSearch::sift_sealed() {
+void RegionSearch::sift_columns() {
   catch_up();
   for (const CodeRun& run : runs_) {
     const Pinned<CodePage> page(store_, region_.page(run.page));
@@ -163,7 +170,7 @@ void RegionSearch::sift_sealed() {
 
 // The sieve sees the tail rows of one page as groups of their own, filled a level at a time.
 void RegionSearch::sift_tail(size_t row_page) {
-  const size_t first = std::max(region_.first_slots[row_page], region_.sealed_slots);
+  const size_t first = std::max<size_t>(region_.first_slots[row_page], region_.column_slots());
   const size_t end = region_.end_slot(row_page);
   if (alive_.next(first, end) >= end) return;
 

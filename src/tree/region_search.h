@@ -28,7 +28,7 @@ class RegionSearch {
   void sift(size_t step, const uint8_t* groups, size_t count, GroupMask* alive, GroupState* states);
   void prefetch_records();
   void plan_step();
-  void sift_sealed();
+  void sift_columns();
   void sift_tail(size_t row_page);
   void credit_level(size_t step, size_t pruned);
   SlotSet most_promising(size_t count) const;
@@ -49,7 +49,7 @@ class RegionSearch {
   size_t alive_count_ = 0;
   Vector<GroupState> states_;
   uint64_t prefetched_ = 0;  // where the next stage's prefetches end
-  size_t step_ = 0;          // the next to apply to the sealed rows
+  size_t step_ = 0;          // the next to apply to the code pages
   Vector<CodeRun> runs_;     // of that step, with live rows
   // Where each level starts, worked out only as far as the search gets.
   boost::container::static_vector<CodeCursor, kMaxLevels + 1> starts_;

@@ -24,14 +24,15 @@ void put_lanes(Level level, size_t in_code, std::span<const Row> rows, uint8_t* 
 }
 
 Vector<CodePage> make_code_pages(const RegionLayout& layout, std::span<const Row> rows,
-                                 Host& host) {
+                                 size_t groups, Host& host) {
   Vector<CodePage> pages(host);
   const std::span<const Level> levels = layout.levels();
   CodeCursor cursor{};
   for (size_t at = 1; at < levels.size(); ++at) {
-    cursor.pass(levels[at], groups_for(rows.size()), [&](CodeRun run) {
+    cursor.pass(levels[at], groups, [&](CodeRun run) {
       pages.resize(run.page + 1);
-      const std::span<const Row> rest = rows.subspan(run.first_group * kGroupRows);
+      const std::span<const Row> rest =
+          rows.subspan(std::min(rows.size(), run.first_group * kGroupRows));
       put_lanes(levels[at], layout.offset_of(at),
                 rest.first(std::min(rest.size(), run.groups * kGroupRows)),
                 &pages.back().codes[run.offset]);
@@ -58,13 +59,43 @@ Vector<RowPage> make_row_pages(const RegionLayout& layout, RegionInfo& region,
   return pages;
 }
 
+// Copies the deeper levels of the region's last group from its records to the code pages.
+void copy_to_columns(const Index& index, Writer& writer, const RegionLayout& layout,
+                     const RegionInfo& region) {
+  const size_t group = region.slots / kGroupRows - 1;
+  SlotSet slots;
+  slots.groups[group] = std::numeric_limits<GroupMask>::max();
+  ByteVector codes(kGroupRows * layout.deep_bytes(), index.host);
+  for_each_record(index.store, layout, region, slots, [&](size_t slot, const Row& row) {
+    std::copy_n(row.code, layout.deep_bytes(),
+                codes.data() + slot % kGroupRows * layout.deep_bytes());
+  });
+  CodeCursor cursor{};
+  for (size_t at = 1; at < layout.levels().size(); ++at) {
+    const Level level = layout.levels()[at];
+    const size_t offset = layout.offset_of(at) - layout.first_bytes();
+    cursor.pass(level, region.code_groups, [&](CodeRun run) {
+      if (group < run.first_group || group >= run.first_group + run.groups) return;
+      auto page = read_page<CodePage>(index.store, region.page(run.page));
+      for (size_t lane = 0; lane < kGroupRows; ++lane) {
+        put_lane(level, &page.codes[run.offset + (group - run.first_group) * group_bytes(level)],
+                 lane, &codes[lane * layout.deep_bytes() + offset]);
+      }
+      writer.update(region.pages[run.page], page);
+    });
+  }
+}
+
 }  // namespace
 
 PageRef create_region(const Index& index, Writer& writer, const RegionLayout& layout,
-                      std::span<Row> rows, bool has_centre, const RegionInfo* heir_of) {
+                      std::span<Row> rows, bool has_centre, const RegionInfo* heir_of,
+                      Growth growth) {
   RegionHead head;
   head.sealed_rows = rows.size();
   head.sealed_slots = layout.deep_bytes() > 0 ? groups_for(rows.size()) * kGroupRows : 0;
+  const size_t groups = head.sealed_slots / kGroupRows;
+  head.code_groups = growth == Growth::kExpected ? layout.groups_with_tail(groups) : groups;
   head.slots = std::max(head.sealed_slots, head.sealed_rows);
   head.has_centre = has_centre ? 1 : 0;
   for (size_t slot = 0; slot < rows.size(); ++slot) head.live.add(slot);
@@ -75,7 +106,7 @@ PageRef create_region(const Index& index, Writer& writer, const RegionLayout& la
     append_long_keys(index, writer, head, rows);
   }
   if (!layout.levels().empty()) put_lanes(layout.levels()[0], 0, rows, head.codes.data());
-  Vector<CodePage> code_pages = make_code_pages(layout, rows, index.host);
+  Vector<CodePage> code_pages = make_code_pages(layout, rows, head.code_groups, index.host);
   Vector<RowPage> row_pages = make_row_pages(layout, head, rows, index.host);
   head.code_pages = code_pages.size();
   head.row_pages = row_pages.size();
@@ -120,6 +151,7 @@ void append_to_region(const Index& index, Writer& writer, const RegionLayout& la
              row.code);
   }
   head.live.add(head.slots++);
+  if (head.slots == head.column_slots()) copy_to_columns(index, writer, layout, head);
   writer.update(block, head, layout.head_bytes(head.slots));
 }
 

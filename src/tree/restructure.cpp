@@ -115,7 +115,7 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
   }
   if (model != old_model) batch.encode(rows, loader.sketch());
   Vector<Entry> fresh(index.host);
-  loader.load_regions(rows, fresh, inheritance);
+  loader.load_regions(rows, fresh, Growth::kExpected, inheritance);
 
   for (const Source& source : sources) {
     retire_region(index, writer, source, inheritance);

@@ -19,7 +19,8 @@ RegionInfo RowBatch::add_region(const RegionLayout& layout, PageRef head) {
   if (!levels.empty()) copy_lanes(levels[0], 0, region.codes.data(), 0, region.slots);
   CodeCursor cursor{};
   for (size_t at = 1; at < levels.size(); ++at) {
-    cursor.pass(levels[at], region.sealed_slots / kGroupRows, [&](CodeRun run) {
+    cursor.pass(levels[at], region.code_groups, [&](CodeRun run) {
+      run.groups = run.groups_before(region.column_slots() / kGroupRows);
       const Pinned<CodePage> page(index_.store, region.page(run.page));
       copy_lanes(levels[at], layout.offset_of(at), &page->codes[run.offset],
                  run.first_group * kGroupRows, (run.first_group + run.groups) * kGroupRows);
@@ -27,7 +28,7 @@ RegionInfo RowBatch::add_region(const RegionLayout& layout, PageRef head) {
   }
 
   for_each_record(index_.store, layout, region, region.live, [&](size_t slot, Row row) {
-    if (slot >= region.sealed_slots) {
+    if (slot >= region.column_slots()) {
       std::copy_n(row.code, layout.deep_bytes(), code_of(slot) + layout.first_bytes());
     }
     row.code = code_of(slot);

@@ -37,9 +37,9 @@ WORD_PEERS = "fuzzystrmatch rapidfuzz"
 
 MAIN = {
     "sift": vector("sift", f"{SEARCH} {CLIENTS} estimates small tenants fill", VECTOR_PEERS),
-    "fashion": vector("fashion", f"{SEARCH} {CLIENTS} small writes", VECTOR_PEERS),
-    "lsa": vector("lsa", f"{SEARCH} avx2 estimates plans writes", VECTOR_PEERS),
-    "minilm": vector("minilm", f"{SEARCH} estimates", VECTOR_PEERS, d.COSINE),
+    "fashion": vector("fashion", f"{SEARCH} {CLIENTS} small writes fill", VECTOR_PEERS),
+    "lsa": vector("lsa", f"{SEARCH} avx2 estimates plans writes fill", VECTOR_PEERS),
+    "minilm": vector("minilm", f"{SEARCH} estimates fill", VECTOR_PEERS, d.COSINE),
     "mpnet": vector("mpnet", f"{SEARCH} first", VECTOR_PEERS, d.COSINE),
     "gauss": vector("gauss", "build top10 range recall", "pgvector faiss"),
     "clustered": array("clustered", d.L2, f"{SEARCH} estimates pruning"),

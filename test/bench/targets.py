@@ -34,7 +34,7 @@ LEADS = (
     ("words", "size", "pg_trgm GiST", 1),
     ("fashion lsa", "inserts", "HNSW", 10),
     ("fashion lsa", "vacuum *", "HNSW", 20),
-    ("sift words", "filled from empty: [trw]*", "fresh build", 1 / 1.5),
+    ("*", "filled from empty: [trw]*", "fresh build", 1 / 1.5),
     ("sift", "top 10 of one tenant *", "btree and sort", 3),
     ("sift_10m polish_4m", "top 10, little memory", "a tenth of the rows", 1 / 10),
 )

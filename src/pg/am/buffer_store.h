@@ -26,6 +26,7 @@ class BufferStore final : public PageStore {
   void unpin() noexcept override;
   void announce(BlockId block) override;
   const uint8_t* guess_address(BlockId block) override;
+  void prefetch_address(BlockId block) override { __builtin_prefetch(&hint_for(block)); }
   void write(BlockId block, const PageHeader& page, bool fresh) override;
   void lock(Lock lock) override;
   bool try_lock(Lock lock) override;
