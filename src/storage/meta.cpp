@@ -21,6 +21,7 @@ Meta read_meta(PageStore& store) {
     throw Error(error);
   }
   expect(meta.header.used == sizeof(Meta), "The metapage has the wrong size.");
+  expect(meta.page_count > 0 && meta.last_stamp > 0, "The metapage does not count itself.");
   expect(meta.filter_columns <= kMaxFilterColumns, "The metapage has too many columns.");
   return meta;
 }

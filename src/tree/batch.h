@@ -35,7 +35,6 @@ class Batch {
   // Adds a row that it accepts.
   void add(Found row);
   // The visits, over the root of the last one that brought a row. 0 until the batch is full.
-  // full.
   double patience_used(uint64_t visits) const;
   // In no order.
   std::span<const Found> found() const { return span_of(found_); }

@@ -245,10 +245,12 @@ struct CodeCursor {
 template <class Visit>
 void for_each_record(PageStore& store, const RegionLayout& layout, const RegionInfo& region,
                      const SlotSet& slots, Visit&& visit) {
-  for (size_t at = 0; at < region.row_pages; ++at) {
+  // Not even damage brings a slot twice.
+  for (size_t at = 0, reached = 0; at < region.row_pages; ++at) {
     const size_t first = region.first_slots[at];
     const size_t end = region.end_slot(at);
-    size_t slot = slots.next(first, end);
+    size_t slot = slots.next(std::max(first, reached), end);
+    reached = std::max(reached, end);
     if (slot >= end) continue;
     const Pinned<RowPage> page(store, region.row_page(at));
     for (; slot < end; slot = slots.next(slot + 1, end)) {

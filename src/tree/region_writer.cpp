@@ -70,20 +70,33 @@ void copy_to_columns(const Index& index, Writer& writer, const RegionLayout& lay
     std::copy_n(row.code, layout.deep_bytes(),
                 codes.data() + slot % kGroupRows * layout.deep_bytes());
   });
+  // Levels that share a page are written together.
+  std::optional<size_t> held;
+  CodePage page;
+  const auto write_held = [&] {
+    if (!held) return;
+    expect(page.header.used >= offsetof(CodePage, codes) && page.header.used <= kPageBytes,
+           "A code page's length is out of range.");
+    writer.update(region.pages[*held], page, page.header.used);
+  };
   CodeCursor cursor{};
   for (size_t at = 1; at < layout.levels().size(); ++at) {
     const Level level = layout.levels()[at];
     const size_t offset = layout.offset_of(at) - layout.first_bytes();
     cursor.pass(level, region.code_groups, [&](CodeRun run) {
       if (group < run.first_group || group >= run.first_group + run.groups) return;
-      auto page = read_page<CodePage>(index.store, region.page(run.page));
+      if (held != run.page) {
+        write_held();
+        held = run.page;
+        page = read_page<CodePage>(index.store, region.page(run.page));
+      }
       for (size_t lane = 0; lane < kGroupRows; ++lane) {
         put_lane(level, &page.codes[run.offset + (group - run.first_group) * group_bytes(level)],
                  lane, &codes[lane * layout.deep_bytes() + offset]);
       }
-      writer.update(region.pages[run.page], page);
     });
   }
+  write_held();
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 namespace metricdb {
 
-// Whether a new region keeps room on its code pages for a tail. A build does not spend the space.
+// Whether a new region keeps room on its code pages for a tail. Only inserts spend the space.
 enum class Growth { kUnknown, kExpected };
 
 // Writes a new, unlinked region of rows whose weights sum to at most 1, and returns its head. It

@@ -115,7 +115,9 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
   }
   if (model != old_model) batch.encode(rows, loader.sketch());
   Vector<Entry> fresh(index.host);
-  loader.load_regions(rows, fresh, Growth::kExpected, inheritance);
+  // Only VACUUM may not measure, and it is there to save space.
+  const Growth growth = measuring == Measuring::kAllowed ? Growth::kExpected : Growth::kUnknown;
+  loader.load_regions(rows, fresh, growth, inheritance);
 
   for (const Source& source : sources) {
     retire_region(index, writer, source, inheritance);

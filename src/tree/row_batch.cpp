@@ -28,8 +28,12 @@ RegionInfo RowBatch::add_region(const RegionLayout& layout, PageRef head) {
   }
 
   for_each_record(index_.store, layout, region, region.live, [&](size_t slot, Row row) {
+    uint8_t* const deep = code_of(slot) + layout.first_bytes();
     if (slot >= region.column_slots()) {
-      std::copy_n(row.code, layout.deep_bytes(), code_of(slot) + layout.first_bytes());
+      std::copy_n(row.code, layout.deep_bytes(), deep);
+    } else if (slot >= region.sealed_slots) {
+      expect(std::equal(deep, deep + layout.deep_bytes(), row.code),
+             "A code differs from its copy on a code page.");
     }
     row.code = code_of(slot);
     row.tags = arena_.keep({row.tags, layout.tag_bytes()});

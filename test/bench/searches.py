@@ -223,7 +223,7 @@ def scale(table: Table) -> Iterator[Result]:
 
     try:
         figures = [measure(table.rows // 10)]
-        # In the same buffers a tenth of the rows finds all its codes cached, and the whole does not.
+        # The same buffers hold all the codes of a tenth of the rows, but not those of the whole.
         with restarted(buffers // 10) as client:
             tenth = replace(table.head(table.rows // 10), client=client)
             in_proportion = top(tenth, 10).ours()

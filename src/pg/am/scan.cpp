@@ -21,6 +21,7 @@ extern "C" {
 #include <access/xlog.h>
 #include <catalog/pg_type.h>
 #include <pgstat.h>
+#include <storage/bufmgr.h>
 #include <utils/array.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>

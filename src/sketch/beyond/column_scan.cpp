@@ -9,7 +9,16 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::beyond::HWY_NAMESPACE {
-using namespace metricdb::HWY_NAMESPACE;
+
+namespace hn = hwy::HWY_NAMESPACE;
+using metricdb::HWY_NAMESPACE::dot_pairs;
+using metricdb::HWY_NAMESPACE::max_pairs;
+using metricdb::HWY_NAMESPACE::Pairs;
+using metricdb::HWY_NAMESPACE::scale_pairs;
+using metricdb::HWY_NAMESPACE::shift_pairs_left;
+using metricdb::HWY_NAMESPACE::subtract_pairs;
+using metricdb::HWY_NAMESPACE::Words;
+
 namespace {
 
 using Floats = hn::Rebind<float, Words>;

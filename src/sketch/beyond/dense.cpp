@@ -13,7 +13,12 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace metricdb::beyond::HWY_NAMESPACE {
-using namespace metricdb::HWY_NAMESPACE;
+
+namespace hn = hwy::HWY_NAMESPACE;
+using metricdb::HWY_NAMESPACE::dot_pairs;
+using metricdb::HWY_NAMESPACE::Pairs;
+using metricdb::HWY_NAMESPACE::Words;
+
 namespace {
 
 // Calls step(tag, index) for whole registers, then for single lanes.

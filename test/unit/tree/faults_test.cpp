@@ -56,6 +56,38 @@ TEST_F(Faults, ACrashWhileNodesSplitLosesNothing) {
   }
 }
 
+// The insert that fills a group of the tail copies its codes to the code pages.
+TEST_F(Faults, ACrashWhileATailIsCopiedToColumnsLosesNothing) {
+  data = {.tags = 1, .has_null = false};
+  const auto copied_slots = [](const ToyTable& of) {
+    size_t slots = 0;
+    for_each_region(of.index, of.index.meta().roots[kKeyTree], [&](const Entry& entry) {
+      const auto region = read_page<RegionInfo>(of.index.store, entry.child);
+      slots += region.column_slots() - region.sealed_slots;
+    });
+    return slots;
+  };
+  std::unique_ptr<ToyTable> before;
+  ToyRow row;
+  for (size_t rows = 0; copied_slots(table) == 0; ++rows) {
+    ASSERT_LT(rows, 1000);
+    before = ToyTable::after_crash(table);
+    table.insert(row = data.row(random));
+  }
+  before->store.after_write = [&] {
+    // Another row takes the slot of one whose insert did not finish.
+    const std::unique_ptr<ToyTable> crashed = ToyTable::after_crash(*before);
+    crashed->check_contents();
+    ToyRow other = row;
+    ++other.key.value().at(5);
+    crashed->insert(other);
+    crashed->check_contents();
+    crashed->check_search(ToyQuery::nearest(other.key.value(), 20));
+  };
+  before->insert(row);
+  EXPECT_EQ(copied_slots(*before), kGroupRows);
+}
+
 TEST_F(Faults, CancellingAnywhereLeaksNothing) {
   size_t cancels = 0;
   for (size_t round = 0; round < effort(150); ++round) {
