@@ -185,8 +185,11 @@ size_t spend(const Calibration::Histogram& needs, double most, double& allowed) 
 }
 
 // At worst, each shortcut loses rows of its own.
-Buckets choose_buckets(const Calibration::Needs& needs, double recall) {
-  const double all = (1 - recall) * kCaution * std::reduce(needs[0].begin(), needs[0].end(), 0.0);
+Buckets choose_buckets(const Calibration& calibration, size_t size, double recall) {
+  const Calibration::Needs& needs = calibration.needs[size];
+  // A search for few rows is observed mostly through stand-ins for its nearest neighbours.
+  const double caution = kSizes[size] < kNeighboursPerTrial ? kCaution / 2 : kCaution;
+  const double all = (1 - recall) * caution * std::reduce(needs[0].begin(), needs[0].end(), 0.0);
   double left = all;
   Buckets buckets;
   for (size_t step = 0; step < Shortcuts::kLevels; ++step)
@@ -238,9 +241,9 @@ std::optional<Shortcuts> shortcuts_for_recall(const Index& index, size_t rows, d
     if (may_write && shared < kTrials) share(index, own);
   } while (progress(own, meta) < kTrials);
 
-  const Buckets above = choose_buckets(own.needs[size], recall);
+  const Buckets above = choose_buckets(own, size, recall);
   const Buckets below =
-      choose_buckets(own.needs[rows < kSizes[size] && size > 0 ? size - 1 : size], recall);
+      choose_buckets(own, rows < kSizes[size] && size > 0 ? size - 1 : size, recall);
   Shortcuts shortcuts{.patience = patience_in(std::max(above.back(), below.back()))};
   for (size_t step = 0; step < Shortcuts::kLevels; ++step)
     shortcuts.shares[step] = share_in(std::max(above[step], below[step]));

@@ -160,7 +160,7 @@ def rapidfuzz(work: Work) -> Figures:
             return np.asarray(matcher.topk(one, work.k).indices[0])
         return np.asarray(matcher.within(one, score_cutoff=work.radii[query]).indices)
 
-    timing = in_memory(SOME, search)
+    timing = in_memory(ALL if work.k else SOME, search)
     work.check(timing)
     yield "RapidFuzz", timing.figure()
 
