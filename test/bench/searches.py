@@ -13,7 +13,7 @@ from data import WrongAnswerError, slack
 from results import Curve, Figure, Result, Row
 from server import Client, Statement, integers
 from table import Index, Table
-from timing import ALL, Timing, Work, by_sql, ranges, top
+from timing import ALL, Timing, Work, by_sql, in_turns, ranges, top
 
 RECALLS = (0.9, 0.95, 0.99)
 RECALL_LIMITS = (1, 3, 10, 30, 100)
@@ -70,7 +70,7 @@ def within(table: Table) -> Iterator[Result]:
     for work in ranges(table):
         for row in compared(work):
             if row.work == work.name and not table.spec.radii:
-                row.peers["our top 10"] = top(table, 10).ours()
+                row.ours, row.peers["our top 10"] = in_turns(work, top(table, 10))
             yield row
 
 

@@ -116,6 +116,12 @@ class Work:
         return timing.figure(note=note)
 
 
+def in_turns(first: Work, second: Work) -> list[Figure]:
+    """Two of our own figures differ by less than timings drift, so each is the middle of five."""
+    rounds = [(first.ours(), second.ours()) for _ in range(5)]
+    return [sorted(own, key=lambda figure: figure.value)[2] for own in zip(*rounds, strict=True)]
+
+
 def top(table: Table, k: int) -> Work:
     return Work(table, f"top {k:,}", k)
 

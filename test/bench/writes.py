@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import peers
 from results import Figure, Result, Row
 from table import Index, Table
-from timing import ranges, top
+from timing import in_turns, ranges, top
 
 MOST_INSERTS = 20_000
 WORKS = ("inserts", "WAL of inserts", "slowest insert", "vacuum after 10% deleted")
@@ -87,6 +87,6 @@ def fill(table: Table) -> Iterator[Result]:
     scratch.prewarm()
     yield Row("filled from empty: size", index.size(), {"fresh build": table.ours().size()})
     for fresh in (top(table, 10), *ranges(table)):
-        filled = replace(fresh, table=scratch).ours()
-        yield Row(f"filled from empty: {fresh.name}", filled, {"fresh build": fresh.ours()})
+        filled, built = in_turns(replace(fresh, table=scratch), fresh)
+        yield Row(f"filled from empty: {fresh.name}", filled, {"fresh build": built})
     scratch.drop()
