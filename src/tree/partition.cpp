@@ -148,7 +148,7 @@ void Partitioner::divide_into(std::span<Point> points, double fill, bool may_ref
   divide_into(points.first(first), fill, may_refine && !refines, parts);
   divide_into(points.subspan(first), fill, may_refine && !refines, parts);
   if (!refines) return;
-  refine_by_k_means(span_of(parts).subspan(earlier), (1 + fill) / 2, host_);
+  refine_by_k_means(span_of(parts).subspan(earlier), fill, host_);
   parts.erase(std::remove_if(parts.begin() + static_cast<ptrdiff_t>(earlier), parts.end(),
                              std::ranges::empty),
               parts.end());
