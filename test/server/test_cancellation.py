@@ -8,7 +8,7 @@ from collections import Counter
 import psycopg
 import pytest
 from classes import for_cases
-from cluster import private_bytes
+from cluster import private_bytes, wait_until
 from table import INDEX, Table, force
 
 
@@ -32,7 +32,8 @@ def assert_nothing_held(table):
               AND reldatabase = (SELECT oid FROM pg_database WHERE datname = current_database())"""
     locks = """SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()
                AND relation = %s::regclass AND locktype <> 'relation'"""
-    assert table.db.value(pins, table.index) == 0
+    # Background processes pin buffers for a moment. A pin of this connection would stay.
+    wait_until(lambda: table.db.value(pins, table.index) == 0, "no buffer is pinned", seconds=10)
     assert table.db.value(locks, table.index) == 0
     assert table.db.temporary_files() == []
 

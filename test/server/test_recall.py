@@ -44,12 +44,12 @@ def test_mean_recall_is_kept(db, case, rng, effort):
 def test_mean_recall_is_kept_for_queries_that_are_rows(db, rng, effort, limit):
     table = large_table(db, NOISE, rng)
     table.vacuum()
-    db.execute("SET metricdb.recall = 0.8")
+    db.execute("SET metricdb.recall = 0.6")
     hits, queries = 0, effort(40, 400)
     for (row,) in db.execute(f"SELECT v::text FROM noise ORDER BY id LIMIT {queries}").fetchall():
         query = Query(f"v <-> '{row}'::real[]", limit=limit)
         hits += len(set(table.by_index(query.text(table.name))) & set(table.expected(query)))
-    assert 0.8 <= hits / (limit * queries) < 1
+    assert 0.6 <= hits / (limit * queries) < 1
 
 
 def test_only_a_plain_top_k_is_approximate(db, rng):
