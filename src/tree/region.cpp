@@ -8,6 +8,9 @@ constexpr size_t kMaxCodePages = 32;
 constexpr size_t kSealedRecordBytes = 16 * (RowPage::kCapacity - 300);
 
 constexpr size_t kShortCodeBytes = 256;
+// Copying a group touches a page for each level, and after a checkpoint each is logged whole. With
+// longer codes than this, that costs more WAL than rewriting the region.
+constexpr size_t kMostCopiedCodeBytes = 512;
 
 size_t code_pages_for(std::span<const Level> levels, size_t groups) {
   CodeCursor cursor{};
@@ -48,19 +51,24 @@ float RegionLayout::weight(size_t key_bytes) const {
                    share(key_bytes, kFullBlobBytes * 3 / 4)});
 }
 
-// A tail is slower to search than sealed rows, but sealing rewrites all codes.
+// A tail is slower to search than sealed rows, but sealing rewrites all codes. One that has room
+// on the code pages may be twice as long.
 size_t RegionLayout::max_tail() const {
   if (deep_bytes() == 0) return kMaxSlots;
   return std::max(kGroupRows, max_slots_ / (deep_bytes() <= kShortCodeBytes ? 12 : 6));
 }
 
 size_t RegionLayout::groups_with_tail(size_t groups) const {
-  return std::min({groups + max_tail() / kGroupRows, groups + groups / 3, max_slots_ / kGroupRows});
+  if (deep_bytes() > kMostCopiedCodeBytes) return groups;
+  return std::min(
+      {groups + 2 * max_tail() / kGroupRows, groups + groups / 2, max_slots_ / kGroupRows});
 }
 
 bool RegionLayout::has_room(const RegionInfo& region) const {
-  return region.slots < max_slots_ && region.tail_rows() < max_tail() &&
-         region.page_count() < kMaxRegionPages && region.blob_bytes < kFullBlobBytes;
+  const bool may_grow =
+      region.tail_rows() < max_tail() || region.slots < region.code_groups * kGroupRows;
+  return may_grow && region.slots < max_slots_ && region.page_count() < kMaxRegionPages &&
+         region.blob_bytes < kFullBlobBytes;
 }
 
 // A record is: row id, tags, distance to the centre, the tail's deeper levels, key or BlobPlace.
