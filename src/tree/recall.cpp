@@ -17,7 +17,7 @@ constexpr size_t kSampleBytes = kTrialsAtOnce * kMaxKeyBytes;
 constexpr std::array<size_t, Calibration::kSizes> kSizes{1, 3, 10, 30, 100};
 constexpr size_t kNeighboursPerTrial = 10;
 // Users' queries are not the sample, so it has to miss at most this share of what they may.
-constexpr double kCaution = 0.75;
+constexpr double kCaution = 0.5;
 // Of those misses, each level may cause this share. Patience saves most and gets the rest, but not
 // all: where it is the only shortcut, nothing would even out the luck of the sample.
 constexpr double kShareOfALevel = 0.125;
