@@ -22,7 +22,7 @@ struct FreeQueue {
   uint32_t count = 0;
 };
 
-// What searches for the index's own keys showed. See tree/recall.h.
+// What searches for the index's own keys showed. See tree/search/recall.h.
 struct Calibration {
   static constexpr size_t kSizes = 5;
   static constexpr size_t kShortcuts = 6;

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "tree/build.h"
-#include "tree/insert.h"
-#include "tree/vacuum.h"
-#include "tree/verify.h"
+#include "tree/build/build.h"
+#include "tree/change/insert.h"
+#include "tree/change/vacuum.h"
+#include "tree/inspect/verify.h"
 
 namespace metricdb::testing {
 namespace {

@@ -8,8 +8,8 @@
 #include "support/memory_store.h"
 #include "support/test_host.h"
 #include "support/toy_space.h"
-#include "tree/census.h"
-#include "tree/search.h"
+#include "tree/page/census.h"
+#include "tree/search/search.h"
 
 namespace metricdb::testing {
 

@@ -1,5 +1,5 @@
 // CREATE INDEX.
-#include "tree/build.h"
+#include "tree/build/build.h"
 
 // The core's headers come first.
 #include "pg/am/build.h"

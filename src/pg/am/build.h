@@ -1,7 +1,7 @@
 // What builds with and without workers have in common.
 #pragma once
 
-#include "tree/team.h"
+#include "tree/build/team.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"

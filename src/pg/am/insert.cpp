@@ -1,5 +1,5 @@
 // INSERT, and UPDATE that is not HOT.
-#include "tree/insert.h"
+#include "tree/change/insert.h"
 
 #include "pg/am/callbacks.h"
 #include "pg/am/open_index.h"

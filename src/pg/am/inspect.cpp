@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "pg/am/scan.h"
-#include "tree/census.h"
-#include "tree/verify.h"
+#include "tree/inspect/verify.h"
+#include "tree/page/census.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"

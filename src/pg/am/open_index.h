@@ -1,7 +1,7 @@
 // A metric index opened for the core, for the length of a statement.
 #pragma once
 
-#include "tree/index.h"
+#include "tree/page/index.h"
 
 // The core's headers come first.
 #include "pg/am/buffer_store.h"

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "sketch/pivot_model.h"
+#include "sketch/pivot/model.h"
 
 // Highway's, the standard and the core's headers come first.
 #include "pg/am/options.h"

@@ -3,8 +3,8 @@
 
 #include <boost/container/map.hpp>
 
-#include "tree/recall.h"
-#include "tree/search.h"
+#include "tree/search/recall.h"
+#include "tree/search/search.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"

@@ -1,7 +1,7 @@
 // What the connection's last scan did.
 #pragma once
 
-#include "tree/query.h"
+#include "tree/search/query.h"
 
 namespace metricdb::pg {
 

@@ -1,7 +1,7 @@
 // The connection's opened models.
 #pragma once
 
-#include "tree/index.h"
+#include "tree/page/index.h"
 
 namespace metricdb::pg {
 

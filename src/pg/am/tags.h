@@ -2,7 +2,7 @@
 // regions. Text and uuid are hashed, and the executor rechecks every match.
 #pragma once
 
-#include "tree/index.h"
+#include "tree/page/index.h"
 
 // The core's headers come first.
 #include "pg/bridge/server.h"

@@ -1,7 +1,7 @@
 // A build's temporary files.
 #pragma once
 
-#include "tree/team.h"
+#include "tree/build/team.h"
 
 // The core's headers come first.
 #include "pg/bridge/errors.h"

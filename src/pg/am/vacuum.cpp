@@ -1,7 +1,7 @@
 // VACUUM, and the listing of rows that CREATE INDEX CONCURRENTLY asks for.
-#include "tree/vacuum.h"
+#include "tree/change/vacuum.h"
 
-#include "tree/census.h"
+#include "tree/page/census.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"

@@ -5,7 +5,7 @@
 
 #include "pg/ops/plain_class.h"
 #include "pg/ops/value_bytes.h"
-#include "sketch/signature.h"
+#include "sketch/signature/signature.h"
 
 namespace metricdb::pg {
 namespace {

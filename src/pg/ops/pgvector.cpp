@@ -6,7 +6,7 @@
 #include "pg/ops/plain_class.h"
 #include "pg/ops/value_bytes.h"
 #include "sketch/beyond/beyond.h"
-#include "sketch/signature.h"
+#include "sketch/signature/signature.h"
 
 extern "C" {
 #include <access/genam.h>

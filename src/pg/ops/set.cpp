@@ -4,7 +4,7 @@
 #include "base/rounding.h"
 #include "pg/ops/plain_class.h"
 #include "pg/ops/value_bytes.h"
-#include "sketch/signature.h"
+#include "sketch/signature/signature.h"
 
 extern "C" {
 #include <access/transam.h>

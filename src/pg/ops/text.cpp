@@ -1,5 +1,5 @@
 // Edit distances in SQL, and their operator classes.
-#include "sketch/text.h"
+#include "sketch/text/text.h"
 
 #include "base/rounding.h"
 #include "metric/edit.h"

@@ -8,7 +8,7 @@
 #include "pg/ops/operator_class.h"
 #include "pg/ops/user_function.h"
 #include "pg/ops/value_bytes.h"
-#include "sketch/pivot.h"
+#include "sketch/pivot/pivot.h"
 
 extern "C" {
 #include <access/genam.h>

@@ -2,7 +2,7 @@
 
 #include "base/rounding.h"
 #include "pg/planner/distribution.h"
-#include "tree/sample.h"
+#include "tree/page/sample.h"
 
 // The core's headers come first.
 #include "pg/am/open_index.h"

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <utility>
+
+#include "sketch/signature/model.h"
+#include "sketch/signature/signature.h"
+
+namespace metricdb {
+namespace {
+
+// Bounds the time and the memory of a training, however long the keys.
+constexpr size_t kSampleBytes = size_t{4} << 20;
+constexpr size_t kSampleFeatures = size_t{128} << 10;
+constexpr size_t kFeaturesOfOneKey = 4096;
+constexpr size_t kMaxListedFeatures = 1024;
+
+std::span<const Bytes> affordable(std::span<const Bytes> keys) {
+  size_t count = 1;
+  for (size_t bytes = keys[0].size(); count < keys.size() && bytes < kSampleBytes; ++count) {
+    bytes += keys[count].size();
+  }
+  return keys.first(count);
+}
+
+struct Census {
+  struct Feature {
+    uint64_t id;
+    size_t keys;
+  };
+
+  explicit Census(Host& host) : features(host), sizes(host) {}
+
+  Vector<Feature> features;  // commonest first
+  Vector<size_t> sizes;      // ascending
+};
+
+Census take_census(const Features& features, std::span<const Bytes> keys, Host& host) {
+  Census census(host);
+  Vector<uint64_t> all(host);
+  for (const Bytes key : affordable(keys)) {
+    if (all.size() >= kSampleFeatures) break;
+    host.check_cancel();
+    const auto start = static_cast<ptrdiff_t>(all.size());
+    const size_t most = all.size() + kFeaturesOfOneKey;
+    census.sizes.push_back(features.for_each(key, [&](uint64_t id) {
+      if (all.size() < most) all.push_back(id);
+    }));
+    std::sort(all.begin() + start, all.end());
+    all.erase(std::unique(all.begin() + start, all.end()), all.end());
+  }
+  std::sort(census.sizes.begin(), census.sizes.end());
+  std::sort(all.begin(), all.end());
+  for (const uint64_t id : all) {
+    if (census.features.empty() || census.features.back().id != id)
+      census.features.push_back({id, 0});
+    ++census.features.back().keys;
+  }
+  std::sort(census.features.begin(), census.features.end(), [](const auto& a, const auto& b) {
+    return std::pair(b.keys, a.id) < std::pair(a.keys, b.id);
+  });
+  return census;
+}
+
+// Deals the common features out, each to the emptiest bit so far. The rest are hashed onto the
+// bits that are left once every feature with more than a bit's fair share has one to itself.
+void assign_bits(const Census& census, SignatureHeader& header, Vector<FeatureSlot>& table,
+                 Host& host) {
+  const size_t keys = census.sizes.size();
+  const size_t end_bit = size_t{32} * header.words;
+  const size_t listed = std::min(census.features.size(), kMaxListedFeatures);
+  table.resize(std::bit_ceil(16 * std::max<size_t>(listed, 1)));
+  const auto is_universal = [&](const Census::Feature& feature) {
+    return keys >= 32 && feature.keys > keys - keys / 16 &&
+           header.features.kind != FeatureKind::kElements;
+  };
+  size_t undealt = 0;
+  for (const auto& feature : census.features) undealt += is_universal(feature) ? 0 : feature.keys;
+
+  size_t shared = header.size_bits;
+  Vector<size_t> loads(end_bit, host);
+  for (const auto& feature : span_of(census.features).first(listed)) {
+    const FeatureHash hash(feature.id);
+    FeatureSlot& slot = table[hash.slot(table.size())];
+    if (slot.tag != 0) continue;
+    slot.tag = hash.tag();
+    if (is_universal(feature)) continue;
+    const size_t open_bits = end_bit - shared;
+    if (feature.keys * open_bits >= undealt && open_bits > end_bit / 8) {
+      slot.bit = static_cast<uint16_t>(shared++);
+      undealt -= feature.keys;
+    } else {
+      const auto emptiest =
+          std::min_element(loads.begin() + static_cast<ptrdiff_t>(shared), loads.end());
+      *emptiest += feature.keys;
+      slot.bit = static_cast<uint16_t>(emptiest - loads.begin());
+    }
+  }
+  header.first_shared_bit = static_cast<uint16_t>(shared);
+  header.slots = static_cast<uint32_t>(table.size());
+}
+
+uint16_t size_bits_for(FeatureKind kind, size_t usual_size) {
+  if (kind == FeatureKind::kBits) return 0;
+  // A length may saturate. Jaccard needs the true size, and no key has 2^24 features.
+  if (kind == FeatureKind::kElements || kind == FeatureKind::kOnes) return 24;
+  return static_cast<uint16_t>(std::clamp<size_t>(std::bit_width(usual_size) + 1, 6, 24));
+}
+
+}  // namespace
+
+ByteVector train_signature(const Features& features, size_t code_bytes, size_t first_level_bytes,
+                           std::span<const Bytes> keys, Host& host) {
+  const Census census = take_census(features, keys, host);
+  const size_t usual_size = census.sizes[census.sizes.size() * 99 / 100];
+  SignatureHeader header{};
+  header.words =
+      static_cast<uint16_t>((std::clamp<size_t>(code_bytes, 8, kMaxSignatureBytes) + 3) / 4);
+  header.first_level_words = std::min(header.words, static_cast<uint16_t>(first_level_bytes / 4));
+  header.size_bits = size_bits_for(features.kind, usual_size);
+  header.usual_size = static_cast<uint32_t>(usual_size);
+  header.features = features;
+  Vector<FeatureSlot> table(host);
+  assign_bits(census, header, table, host);
+
+  ByteVector model(host);
+  append(model, bytes_of(&header));
+  append(model, bytes_of(table.data(), table.size()));
+  return model;
+}
+
+size_t median_size(const Features& features, std::span<const Bytes> keys, Host& host) {
+  Vector<size_t> sizes(host);
+  for (const Bytes key : affordable(keys)) sizes.push_back(features.for_each(key, [](uint64_t) {}));
+  std::sort(sizes.begin(), sizes.end());
+  return sizes[sizes.size() / 2];
+}
+
+size_t SignatureFamily::sample_rows() const {
+  return features_.kind == FeatureKind::kBits ? 1 : 4096;
+}
+
+ByteVector SignatureFamily::train(const TrainingSet& set, const Metric& /*metric*/,
+                                  Host& host) const {
+  const size_t string_bytes = bits_of(set.keys[0], features_.layout).size();
+  size_t bytes = string_bytes;
+  if (features_.kind != FeatureKind::kBits) {
+    // With 16 bits to an element, few bits of two unrelated sets meet by chance.
+    bytes = 8 + 2 * median_size(features_, set.keys, host);
+    if (features_.kind == FeatureKind::kOnes) bytes = std::min(bytes, 4 + string_bytes);
+  }
+  return train_signature(features_, bytes, kMaxFirstLevelBytes, set.keys, host);
+}
+
+Owned<Sketch> SignatureFamily::open(ByteVector model, Host& host) const {
+  return open_signature(span_of(model), host);
+}
+
+}  // namespace metricdb

@@ -1,0 +1,186 @@
+#include "tree/change/insert.h"
+
+#include "base/random.h"
+#include "tree/change/restructure.h"
+#include "tree/change/retrain.h"
+#include "tree/cluster/position.h"
+#include "tree/page/centre.h"
+#include "tree/page/region_writer.h"
+
+namespace metricdb {
+namespace {
+
+constexpr size_t kMostSharedKeyBytes = size_t{256} << 10;
+
+// The row as one model sees it.
+struct Coded {
+  PageRef model;
+  const Sketch* sketch;
+  ByteVector code;
+  Position position;
+  size_t misfits;
+};
+
+class Insertion {
+ public:
+  Insertion(const Index& index, const NewRow& row)
+      : index_(index), tree_(tree_of(row)), row_(Row::of(row)), coded_(index.host) {
+    for (size_t column = 0; column < index.filter_columns; ++column) {
+      alone_.tags[column] = {row.tags[column], row.tags[column]};
+    }
+  }
+
+  // Coding may be most of the work, so it is done before other writers have to wait.
+  void code_ahead() {
+    const Meta meta = index_.meta();
+    check_key(meta);
+    try {
+      coded_in(meta, current_model(meta, tree_));
+    } catch (const StalePage&) {
+      // The model has just been replaced. place() reads the new one.
+    }
+  }
+
+  // Returns about how many rows the tree has.
+  uint64_t place(Writer& writer) {
+    const Meta& meta = writer.meta();
+    while (true) {
+      // A rewrite removes the whole tree if VACUUM has left it no row.
+      const uint32_t shape = check_key(meta);
+      if (!meta.roots[tree_]) {
+        plant_tree(writer, shape);
+        return 1;
+      }
+      Path path =
+          descend(index_, meta, tree_, [&](const Node& node) { return choose(meta, node); });
+      const Entry& entry = path.last().entry();
+      const RegionLayout layout(index_.sketch(meta, entry.model), index_.filter_columns);
+      auto head = read_page<RegionHead>(index_.store, entry.child);
+      layout.check(head);
+      if (!layout.has_room(head)) {
+        make_room(writer, path, layout, head);
+        continue;
+      }
+      for (Step& step : path.steps) widen(writer, step);
+      const Coded& coded = coded_in(meta, entry.model);
+      row_.code = coded.code.data();
+      head.misfits += coded.misfits;
+      append_to_region(index_, writer, layout, entry.child.block, head, row_);
+      writer.finish();
+      return rows_beneath(span_of(path.steps[0].node.entries)) + head.tail_rows();
+    }
+  }
+
+ private:
+  uint32_t check_key(const Meta& meta) const {
+    if (tree_ == kNullTree) return meta.shape;
+    return index_.check_key(row_.key_bytes(),
+                            meta.roots[kKeyTree] ? std::optional(meta.shape) : std::nullopt);
+  }
+
+  // The result is valid until the next call.
+  const Coded& coded_in(const Meta& meta, PageRef model) {
+    for (const Coded& coded : coded_) {
+      if (coded.model == model) return coded;
+    }
+    const Sketch& sketch = index_.sketch(meta, model);
+    ByteVector code(sketch.code_bytes(), index_.host);
+    const Bytes key = row_.key_bytes();
+    const size_t misfits = sketch.encode({&key, 1}, code.data(), index_.metric, index_.host);
+    const Position position = sketch.position(code.data());
+    return coded_.emplace_back(Coded{model, &sketch, std::move(code), position, misfits});
+  }
+
+  void plant_tree(Writer& writer, uint32_t shape) {
+    Meta& meta = writer.meta();
+    const PageRef model = current_model(meta, tree_);
+    row_.code = coded_in(meta, model).code.data();
+    Loader loader(index_, writer, model, Measuring::kAllowed);
+    Vector<Entry> entries(index_.host);
+    loader.load_regions({&row_, 1}, entries);
+    const PageRef root = loader.load_root(std::move(entries), 1);
+    meta.roots[tree_] = root;
+    meta.shape = shape;
+    writer.finish();
+  }
+
+  // The entry with the nearest filter values, and among those the nearest position.
+  size_t choose(const Meta& meta, const Node& node) {
+    size_t best = 0;
+    std::pair<std::array<Tag, kMaxFilterColumns>, float> least;
+    for (size_t at = 0; at < node.entries.size(); ++at) {
+      const Entry& entry = node.entries[at];
+      const Coded& coded = coded_in(meta, entry.model);
+      const std::pair cost(tag_gaps(entry, alone_, index_.filter_columns),
+                           static_cast<float>(position_gap(entry.position, coded.position)) +
+                               coded.sketch->widening_cost(entry.box, coded.code.data()));
+      if (at == 0 || cost < least) std::tie(best, least) = std::pair(at, cost);
+    }
+    return best;
+  }
+
+  // A region that has to split shares its rows with its nearest sibling. Three regions of two are
+  // fuller than two of one, and searches pay by the page. That is not worth measuring twice the
+  // rows, or copying twice the keys if they are long.
+  void make_room(Writer& writer, Path& path, const RegionLayout& layout, const RegionInfo& region) {
+    const PageRef model = path.last().entry().model;
+    const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
+                        region.blob_bytes <= kMostSharedKeyBytes &&
+                        index_.sketch(writer.meta(), model).triangle() == nullptr;
+    rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
+                    model, Measuring::kAllowed);
+  }
+
+  void widen(Writer& writer, Step& step) {
+    Entry& entry = step.entry();
+    const Entry before = entry;
+    const Coded& coded = coded_in(writer.meta(), entry.model);
+    coded.sketch->widen(entry.box, coded.code.data());
+    for (size_t column = 0; column < index_.filter_columns; ++column) {
+      entry.tags[column] = entry.tags[column].with(alone_.tags[column]);
+    }
+    if (entry.ball.centre) widen_ball(step);
+    if (!std::ranges::equal(bytes_of(&before), bytes_of(&entry))) {
+      update_node(index_, writer, step.node);
+    }
+  }
+
+  void widen_ball(Step& step) {
+    Ball& ball = step.entry().ball;
+    if (!probe_) probe_ = index_.metric.probe(row_.key_bytes(), index_.host);
+    const double distance = distance_to_centre(index_, *probe_, ball.centre);
+    row_.to_centre = StoredDistance::of(distance);  // the region's is the last
+    ball.radius = std::max(ball.radius, round_up(distance));
+    if (has_rival_among(step.entry(), step.node)) {
+      const double to_rival = distance_to_centre(index_, *probe_, ball.rival);
+      ball.lead = std::max(ball.lead, lead_of(distance, to_rival));
+    } else {
+      ball.rival = {};
+    }
+  }
+
+  const Index& index_;
+  Tree tree_;
+  Row row_;
+  Entry alone_;  // has just this row's filter values
+  Vector<Coded> coded_;
+  Owned<Probe> probe_;
+};
+
+}  // namespace
+
+void insert_row(const Index& index, const NewRow& row) {
+  Insertion insertion(index, row);
+  insertion.code_ahead();
+  uint64_t rows = 0;
+  {
+    Writer writer(index.store, index.host);
+    rows = insertion.place(writer);
+    if (!row.key) return;
+    if (writer.meta().migrating != 0) advance_migration(index, writer, scramble(row.id));
+    if (!is_training_due(writer.meta(), rows)) return;
+  }
+  retrain(index, rows);
+}
+
+}  // namespace metricdb

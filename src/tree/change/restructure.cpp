@@ -1,0 +1,175 @@
+#include "tree/change/restructure.h"
+
+#include <boost/container/static_vector.hpp>
+
+#include "tree/cluster/position.h"
+#include "tree/page/row_batch.h"
+
+namespace metricdb {
+namespace {
+
+struct Source {
+  Entry entry;
+  RegionInfo region;
+  size_t first_row;
+  size_t rows;
+};
+
+bool fit_one_region(const RegionLayout& layout, std::span<const Row> rows) {
+  double weight = 0;
+  for (const Row& row : rows) weight += layout.weight(row.place.bytes);
+  return !rows.empty() && weight <= 1;
+}
+
+bool is_mostly_live(const RegionInfo& region, std::span<const Row> rows) {
+  size_t live = 0;
+  for (const Row& row : rows) live += row.has_long_key() ? row.place.bytes : 0;
+  return region.blob_bytes - live <= live / 5;
+}
+
+void retire_centre(Writer& writer, const Entry& entry) {
+  if (entry.ball.centre) writer.retire(entry.ball.centre.block);
+}
+
+void retire_region(const Index& index, Writer& writer, const Source& source,
+                   Inheritance passed_on) {
+  Vector<BlockId> blocks(index.host);
+  list_region_blocks(source.entry.child, source.region, blocks);
+  if (passed_on.blob_of == nullptr) list_blob_blocks(index.store, source.region.blob, blocks);
+  for (const BlockId block : blocks) writer.retire(block);
+  if (passed_on.ball == nullptr) retire_centre(writer, source.entry);
+}
+
+// Puts `fresh` into the last node of `path`, which has lost the entries that they replace. A node
+// that this overfills or empties is itself replaced, in its parent. A node that is changed in
+// place has the same rows beneath it before and after, which is what scans rely on.
+void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vector<Entry> fresh) {
+  for (size_t depth = path.steps.size(); depth-- > 0;) {
+    Step& step = path.steps[depth];
+    Vector<Entry>& entries = step.node.entries;
+    Step* const above = depth > 0 ? &path.steps[depth - 1] : nullptr;
+    const Entry* const parent = above != nullptr ? &above->entry() : nullptr;
+    const size_t at = std::min(step.at, entries.size());
+    entries.insert(entries.begin() + static_cast<ptrdiff_t>(at), fresh.begin(), fresh.end());
+
+    if (!entries.empty() && entries.size() <= NodePage::capacity(index.filter_columns)) {
+      loader.measure_to_parent(span_of(entries).subspan(at, fresh.size()), parent);
+      update_node(index, writer, step.node);
+      refresh_ancestors(index, writer, loader, path, depth);
+      return;
+    }
+    writer.retire(step.node.ref.block);
+    fresh = loader.load_nodes(span_of(entries), step.node.height, parent);
+    if (above != nullptr) {
+      retire_centre(writer, *parent);
+      above->node.entries.erase(above->node.entries.begin() + static_cast<ptrdiff_t>(above->at));
+    }
+  }
+  const size_t height = path.steps[0].node.height + 1;
+  const PageRef root = fresh.empty() ? PageRef{} : loader.load_root(std::move(fresh), height);
+  Meta& meta = writer.meta();
+  meta.roots[path.tree] = root;
+  if (!meta.roots[kKeyTree]) {
+    // The next key may have another shape.
+    retire_model(index, writer, meta.model);
+    retire_model(index, writer, meta.old_model);
+    meta.trained_rows = meta.misfits = meta.next_training = meta.shape = meta.migrating = 0;
+  }
+  writer.save_meta();
+}
+
+}  // namespace
+
+void rewrite_regions(const Index& index, Writer& writer, Path& path, std::optional<size_t> partner,
+                     PageRef model, Measuring measuring) {
+  Meta& meta = writer.meta();
+  Step& step = path.last();
+  const PageRef old_model = step.entry().model;
+
+  const RegionLayout old_layout(index.sketch(meta, old_model), index.filter_columns);
+  Loader loader(index, writer, model, measuring);
+
+  RowBatch batch(index);
+  boost::container::static_vector<Source, 2> sources;
+  for (const std::optional<size_t> at : {std::optional(step.at), partner}) {
+    if (!at) continue;
+    const Entry& entry = step.node.entries[*at];
+    const size_t first_row = batch.rows().size();
+    const RegionInfo region = batch.add_region(old_layout, entry.child);
+    sources.push_back({entry, region, first_row, batch.rows().size() - first_row});
+    meta.inserted_rows += region.tail_rows();
+    if (old_model == meta.model) meta.misfits += region.misfits;
+  }
+  const std::span<Row> rows = batch.rows();
+
+  Inheritance inheritance;
+  if (!partner && fit_one_region(loader.layout(), rows)) {
+    if (is_mostly_live(sources[0].region, rows)) inheritance.blob_of = &sources[0].region;
+    if (sources[0].entry.ball.centre) inheritance.ball = &sources[0].entry.ball;
+  }
+  if (model != old_model || inheritance.blob_of == nullptr ||
+      (loader.makes_balls() && inheritance.ball == nullptr)) {
+    for (const Source& source : sources) {
+      batch.read_keys(rows.subspan(source.first_row, source.rows), source.region.blob);
+    }
+  }
+  if (model != old_model) batch.encode(rows, loader.sketch());
+  Vector<Entry> fresh(index.host);
+  // Only VACUUM may not measure, and it is there to save space.
+  const Growth growth = measuring == Measuring::kAllowed ? Growth::kExpected : Growth::kUnknown;
+  loader.load_regions(rows, fresh, growth, inheritance);
+
+  for (const Source& source : sources) {
+    retire_region(index, writer, source, inheritance);
+    Vector<Entry>& entries = step.node.entries;
+    entries.erase(std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
+      return entry.child == source.entry.child;
+    }));
+  }
+  publish(index, writer, loader, path, std::move(fresh));
+  writer.finish();
+}
+
+void retire_model(const Index& index, Writer& writer, PageRef& model) {
+  Vector<BlockId> blocks(index.host);
+  list_blob_blocks(index.store, model, blocks);
+  for (const BlockId block : blocks) writer.retire(block);
+  model = {};
+}
+
+void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader, Path& path,
+                       size_t depth) {
+  for (; depth > 0; --depth) {
+    Step& above = path.steps[depth - 1];
+    loader.summarise(span_of(path.steps[depth].node.entries), above.entry());
+    update_node(index, writer, above.node);
+  }
+}
+
+std::optional<size_t> nearest_sibling(const Index& index, Path& path) {
+  Step& step = path.last();
+  const Entry& own = step.entry();
+  const auto remoteness = [&](size_t at) {
+    const Entry& other = step.node.entries[at];
+    return std::pair(tag_gaps(own, other, index.filter_columns),
+                     position_gap(own.position, other.position));
+  };
+  std::optional<size_t> best;
+  for (size_t at = 0; at < step.node.entries.size(); ++at) {
+    if (at == step.at || step.node.entries[at].model != own.model) continue;
+    if (!best || remoteness(at) < remoteness(*best)) best = at;
+  }
+  return best;
+}
+
+std::array<Tag, kMaxFilterColumns> tag_gaps(const Entry& a, const Entry& b, size_t filter_columns) {
+  std::array<Tag, kMaxFilterColumns> gaps{};
+  for (size_t column = 0; column < filter_columns; ++column) {
+    const Tag low = std::max(a.tags[column].low, b.tags[column].low);
+    const Tag high = std::min(a.tags[column].high, b.tags[column].high);
+    gaps[column] = low > high ? low - high : 0;
+  }
+  return gaps;
+}
+
+}  // namespace metricdb

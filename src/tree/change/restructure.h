@@ -1,0 +1,28 @@
+// The one restructuring step. It seals a tail, splits, merges, compacts and changes models: it
+// loads replacements into unlinked pages, publishes them with one write, and retires the old.
+#pragma once
+
+#include "tree/cluster/loader.h"
+
+namespace metricdb {
+
+// Replaces the region at the end of `path` and, if given, its sibling at index `partner`, which has
+// the same model. The new regions have `model`. `path` is spent afterwards.
+void rewrite_regions(const Index& index, Writer& writer, Path& path, std::optional<size_t> partner,
+                     PageRef model, Measuring measuring);
+
+// Summarises anew the entries of `path` above its step number `depth`, from below.
+void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader, Path& path,
+                       size_t depth);
+
+// Retires a model that no entry names, and clears the metapage's reference to it.
+void retire_model(const Index& index, Writer& writer, PageRef& model);
+
+// The sibling of the path's region that is best merged with it: of the same model, with the
+// nearest filter values, and then the nearest position.
+std::optional<size_t> nearest_sibling(const Index& index, Path& path);
+
+// How far apart two entries' filter values lie, column by column: zero where they overlap.
+std::array<Tag, kMaxFilterColumns> tag_gaps(const Entry& a, const Entry& b, size_t filter_columns);
+
+}  // namespace metricdb

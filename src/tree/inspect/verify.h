@@ -1,0 +1,19 @@
+// Checks everything that a search relies on.
+#pragma once
+
+#include "tree/page/index.h"
+
+namespace metricdb {
+
+// Enough of a row to tell whether the table has the same.
+struct RowDigest {
+  RowId id;
+  uint64_t hash;
+
+  static RowDigest of(const NewRow& row, size_t filter_columns);
+};
+
+// Throws at the first fault. No writer may be active. Returns every row, sorted by id.
+Vector<RowDigest> verify(const Index& index);
+
+}  // namespace metricdb

@@ -1,0 +1,56 @@
+#include "tree/page/index.h"
+
+#include "sketch/blind.h"
+
+namespace metricdb {
+namespace {
+
+void check_levels(const Sketch& sketch) {
+  const std::span<const Level> levels = sketch.levels();
+  const auto is_valid = [](Level level) {
+    return level.width > 0 && level.width <= kMaxLevelBytes && level.unit > 0;
+  };
+  expect(levels.size() <= kMaxLevels && std::ranges::all_of(levels, is_valid) &&
+             (levels.empty() || levels[0].width <= kMaxFirstLevelBytes) &&
+             sketch.code_bytes() <= kMaxCodeBytes,
+         "A model's levels are out of range.");
+}
+
+}  // namespace
+
+Meta Index::meta() const {
+  const Meta meta = read_meta(store);
+  expect(meta.filter_columns == filter_columns, "The metapage has the wrong number of columns.");
+  return meta;
+}
+
+const Sketch& Index::sketch(const Meta& meta, PageRef model) const {
+  if (!model) return blind_sketch();
+  const SketchCache::Key key{meta.identity, model};
+  const Sketch* sketch = cache.find(key);
+  if (sketch == nullptr) sketch = &cache.add(key, family, store);
+  check_levels(*sketch);
+  return *sketch;
+}
+
+uint32_t Index::check_key(Bytes key, std::optional<uint32_t> shape) const {
+  if (key.size() > kMaxKeyBytes) {
+    throw Error(ErrorKind::kLimitExceeded,
+                "key of " + std::to_string(key.size()) + " bytes exceeds the limit of " +
+                    std::to_string(kMaxKeyBytes) + " bytes (1 MB) for a metric index");
+  }
+  return check_shape(metric.shape(key), shape);
+}
+
+uint32_t Index::check_shape(uint32_t own, std::optional<uint32_t> shape) const {
+  if (shape && own != *shape) {
+    throw Error(ErrorKind::kInvalidValue,
+                "expected " + std::to_string(*shape) + " " + metric.shape_unit() + ", not " +
+                    std::to_string(own),
+                "All keys of a metric index have the size of its first, until VACUUM finds the "
+                "index empty.");
+  }
+  return own;
+}
+
+}  // namespace metricdb
