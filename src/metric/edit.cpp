@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "metric/edit_abreast.h"
+#include "metric/edit_batch.h"
 #include "metric/edit_kernels.h"
 
 namespace metricdb {
@@ -54,8 +54,8 @@ class Alphabet {
 // From a longer query a single key is measured in stripes, whose masks are made anew each time.
 constexpr int kMostMaskedRows = 2 * kWordRows;
 // Measuring abreast pays from this length of query, and for so many keys.
-constexpr int kLeastAbreastRows = 20;
-constexpr size_t kFewestAbreast = 4;
+constexpr int kMinBatchRows = 20;
+constexpr size_t kMinBatchKeys = 4;
 // Within this budget, diagonals are quicker still.
 constexpr int kBudgetForDiagonals = 12;
 
@@ -90,12 +90,12 @@ class EditProbe final : public Probe {
     return measure<uint32_t>(span_of(query_symbols_), symbols_of(key, key_symbols_.data()), limit);
   }
 
-  size_t abreast() const override {
-    return rows() >= kLeastAbreastRows && rows() <= kMostAbreastRows ? kMostAbreast : 1;
+  size_t batch_size() const override {
+    return rows() >= kMinBatchRows && rows() <= kMaxBatchRows ? kMaxBatchKeys : 1;
   }
 
   void distances(std::span<const Bytes> keys, double limit, double* results) override {
-    if (keys.size() < kFewestAbreast ||
+    if (keys.size() < kMinBatchKeys ||
         (kEdits == Edits::kLevenshtein && rows() > kWordRows && limit <= kBudgetForDiagonals)) {
       return Probe::distances(keys, limit, results);
     }
@@ -104,7 +104,7 @@ class EditProbe final : public Probe {
     size_t bytes = 0;
     for (const Bytes key : keys) bytes += key.size();
     key_symbols_.resize(bytes, kUninitialised);
-    std::array<std::span<const uint32_t>, kMostAbreast> texts;
+    std::array<std::span<const uint32_t>, kMaxBatchKeys> texts;
     for (size_t at = 0, used = 0; at < keys.size(); used += texts[at++].size())
       texts[at] = symbols_of(keys[at], key_symbols_.data() + used);
     measure_together<uint32_t>(span_of(query_symbols_), std::span(texts).first(keys.size()), limit,
@@ -133,8 +133,8 @@ class EditProbe final : public Probe {
   void measure_together(std::span<const Symbol> query,
                         std::span<const std::span<const Symbol>> keys, double limit,
                         double* results) {
-    std::array<std::span<const Symbol>, kMostAbreast> texts;
-    std::array<double*, kMostAbreast> places;
+    std::array<std::span<const Symbol>, kMaxBatchKeys> texts;
+    std::array<double*, kMaxBatchKeys> places;
     size_t count = 0;
     // All lanes would wait for a text that is far longer.
     const int longest = 2 * rows() + kWordRows;
@@ -149,9 +149,9 @@ class EditProbe final : public Probe {
     }
     if (count == 0) return;
     if (masks_.empty()) make_masks();
-    std::array<int, kMostAbreast> found;
-    distances_abreast(kEdits, pattern(), std::span(texts).first(count),
-                      limit < longest ? static_cast<int>(limit) : longest, found.data());
+    std::array<int, kMaxBatchKeys> found;
+    distances_batch(kEdits, pattern(), std::span(texts).first(count),
+                    limit < longest ? static_cast<int>(limit) : longest, found.data());
     for (size_t at = 0; at < count; ++at) *places[at] = found[at];
   }
 

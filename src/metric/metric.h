@@ -11,7 +11,7 @@ namespace metricdb {
 
 struct AxiomViolation;
 
-inline constexpr size_t kMostAbreast = 16;
+inline constexpr size_t kMaxBatchKeys = 16;
 
 // One query, prepared for measuring against many keys.
 class Probe {
@@ -24,16 +24,16 @@ class Probe {
   // A damaged key may give any number or an Error, but never a crash.
   virtual double distance(Bytes key, double limit) = 0;
 
-  // How many keys are quicker to measure together than one by one; at most kMostAbreast.
-  virtual size_t abreast() const { return 1; }
-  // distance() for each of at most abreast() keys.
+  // How many keys are quicker to measure together than one by one; at most kMaxBatchKeys.
+  virtual size_t batch_size() const { return 1; }
+  // distance() for each of at most batch_size() keys.
   virtual void distances(std::span<const Bytes> keys, double limit, double* results) {
     for (const Bytes key : keys) *results++ = distance(key, limit);
   }
 
   // The same for any number of keys.
   void measure_all(std::span<const Bytes> keys, double limit, double* results, Host& host) {
-    for (size_t at = 0, step = abreast(); at < keys.size(); at += step) {
+    for (size_t at = 0, step = batch_size(); at < keys.size(); at += step) {
       host.check_cancel();
       distances(keys.subspan(at, std::min(step, keys.size() - at)), limit, results + at);
     }

@@ -108,7 +108,7 @@ class Sketch {
   virtual SketchSummary summary() const = 0;
   virtual SplitRule split_rule() const { return SplitRule::kTwoMeans; }
 
-  // Non-null if distances are dear enough for the tree to keep centres, covering radii, parent
+  // Non-null if distances are expensive enough for the tree to keep centres, covering radii, parent
   // distances and hyperplanes.
   virtual const Triangle* triangle() const { return nullptr; }
   // The key, if any, whose triangle with two coded keys puts them furthest apart.

@@ -25,8 +25,8 @@ struct MemoryFile final : TempFile {
   std::vector<uint8_t> contents;
 };
 
-struct TestTeam final : Alone {
-  using Alone::Alone;
+struct TestTeam final : SerialTeam {
+  using SerialTeam::SerialTeam;
   Owned<TempFile> create_file() override { return make_owned<MemoryFile>(host_); }
   void advance(BuildPhase phase, uint64_t rows, uint64_t /*total*/) override {
     if (phase == BuildPhase::kLoading) loaded_rows += rows;

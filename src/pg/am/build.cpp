@@ -21,9 +21,9 @@ namespace {
 constexpr std::array kPhaseNames{"scanning table", "training", "coding rows", "loading regions"};
 constexpr int64 kScanPhase = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1;
 
-class Backend final : public Alone {
+class Backend final : public SerialTeam {
  public:
-  using Alone::Alone;
+  using SerialTeam::SerialTeam;
 
   Owned<TempFile> create_file() override {
     return make_owned<ServerFile>(host_, call_server([] {

@@ -86,9 +86,9 @@ class SharedFile final : public ServerFile {
   uint64_t ticket_;
 };
 
-class Crew final : public Team {
+class ParallelTeam final : public Team {
  public:
-  Crew(Shared& shared, size_t rank, Host& host)
+  ParallelTeam(Shared& shared, size_t rank, Host& host)
       : shared_(shared), rank_(rank), size_(pg_atomic_read_u32(&shared.members)), host_(host) {}
 
   size_t size() const override { return size_; }
@@ -155,10 +155,10 @@ BuildCounts take_part(Shared& shared, ParallelTableScanDesc shared_scan, size_t 
   return call_core([&] {
     const ScopedContext context("metricdb build");
     ContextHost host;
-    Crew crew(shared, rank, host);
-    const Outcome own{build_as_member(table, index, info, crew, scan), info->ii_BrokenHotChain};
+    ParallelTeam team(shared, rank, host);
+    const Outcome own{build_as_member(table, index, info, team, scan), info->ii_BrokenHotChain};
     BuildCounts total;
-    for (const Outcome& outcome : gather<Outcome>(crew, {&own, 1}, host)) {
+    for (const Outcome& outcome : gather<Outcome>(team, {&own, 1}, host)) {
       total.table_rows += outcome.counts.table_rows;
       total.index_rows += outcome.counts.index_rows;
       info->ii_BrokenHotChain |= outcome.has_broken_hot_chain;

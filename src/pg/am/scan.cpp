@@ -72,7 +72,7 @@ std::span<const Tag> tags_of(const ScanKeyData& key, Oid type) {
 }
 
 // One search, from a rescan to the next. It lives in a context of its own.
-class Run final : public RowScreen {
+class Run final : public RowFilter {
  public:
   Run(IndexScanDesc scan, OpenIndex& open)
       : scan_(scan), open_(open), index_(open.index.with_host(host_)), filters_(host_) {

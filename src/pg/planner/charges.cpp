@@ -48,7 +48,7 @@ double calls_per_row(PlannerInfo* root, const RelOptInfo* table, List* ranges) {
 
 void charge_for_ranges(PlannerInfo* root, RelOptInfo* table, List* uses) {
   List* charged = NIL;
-  Cost dearest = 0;
+  Cost highest = 0;
   for (const IndexUse* use : Each<IndexUse>(uses)) {
     for (const Range* range : Each<Range>(use->ranges)) {
       if (list_member_ptr(charged, range->clause)) continue;
@@ -60,12 +60,12 @@ void charge_for_ranges(PlannerInfo* root, RelOptInfo* table, List* uses) {
         clause->eval_cost = {declared.startup, declared.per_tuple + cost};
       }
       if (list_member_ptr(table->baserestrictinfo, range->clause)) {
-        dearest = std::max(dearest, cost);
+        highest = std::max(highest, cost);
         table->baserestrictcost.per_tuple += cost;
       }
     }
   }
-  if (dearest > 0) charge_rows(table, dearest * calls_per_row(root, table, charged));
+  if (highest > 0) charge_rows(table, highest * calls_per_row(root, table, charged));
 }
 
 void charge_for_ordering(PlannerInfo* root, RelOptInfo* table, List* uses) {

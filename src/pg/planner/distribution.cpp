@@ -26,7 +26,7 @@ constexpr double kGoldenRatio = 0.6180339887498949;
 
 }  // namespace
 
-Tally::Tally(Ball ball, bool integral, size_t fitted_samples)
+Tally::Tally(Radius ball, bool integral, size_t fitted_samples)
     : ball_(ball), integral_(integral), fitted_(fitted_samples) {}
 
 bool Tally::is_settled() const { return count_ >= fitted_ && inside_ >= kPlentyInside; }

@@ -2,8 +2,8 @@
 //
 // Most searches keep too few rows for a sample to hold any. Near a point, the count of rows grows
 // as a power of the radius, the local intrinsic dimension. That is fitted to the nearest few
-// samples (Hill's estimator) and carried inwards. Where distances are dear, only the first samples
-// serve the fit. The rest are just tested against the radius, which can often be cut short.
+// samples (Hill's estimator) and carried inwards. Where distances are expensive, only the first
+// samples serve the fit. The rest are just tested against the radius, which can often be cut short.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ namespace metricdb::pg {
 
 class Tally {
  public:
-  Tally(Ball ball, bool integral, size_t fitted_samples);
+  Tally(Radius ball, bool integral, size_t fitted_samples);
 
   // A distance above this need not be exact.
   double limit() const;
@@ -32,7 +32,7 @@ class Tally {
   double step() const;
   double extrapolate(size_t nearest) const;
 
-  Ball ball_;
+  Radius ball_;
   bool integral_;
   size_t fitted_;
   size_t count_ = 0;

@@ -215,7 +215,7 @@ bool is_integral(const MetricIndex& index) {
 }  // namespace
 
 std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
-                                   Ball ball) {
+                                   Radius ball) {
   if (!index.built_in) return {};
   const Oid type = getBaseType(query->consttype);
   const bool integral = is_integral(index);
@@ -233,7 +233,7 @@ std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, 
   });
 }
 
-std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Ball ball) {
+std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius ball) {
   const bool integral = is_integral(index);
   return with_sample(root, index, [&](Sample& sample, OpenIndex& open) {
     if (sample.centre_distances.empty()) measure_centres(sample, index, open);

@@ -12,14 +12,14 @@ namespace metricdb::pg {
 
 // The share of the keys in a ball around `query`.
 std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
-                                   Ball ball);
+                                   Radius ball);
 
 // The same around the rows themselves, for a query that is not known.
 struct UsualShare {
   double median;
   double mean;
 };
-std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Ball ball);
+std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius ball);
 
 // mean^2 / (2 * variance) of the distances between keys. The higher, the less can be pruned.
 std::optional<double> intrinsic_dimension(PlannerInfo* root, const MetricIndex& index);

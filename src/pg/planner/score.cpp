@@ -34,7 +34,7 @@ bool Score::invertible() const {
          relative_error_ < 0.25;
 }
 
-Ball Score::ball(Comparison comparison, Bound bound) const {
+Radius Score::ball(Comparison comparison, Bound bound) const {
   // In SQL, NaN equals itself and is above every number.
   if (std::isnan(bound.value)) return {kInfinity, true};
   const bool with_nan = !rises() && comparison != Comparison::kEqual && !integral_distance_;

@@ -25,7 +25,7 @@ struct Bound {
 };
 
 // The rows that a comparison may accept.
-struct Ball {
+struct Radius {
   double radius;
   bool with_nan;
 };
@@ -56,7 +56,7 @@ class Score {
   bool is_distance() const { return scale_ == 1 && shift_ == 0 && relative_error_ == 0; }
 
   // Holds every distance whose score passes the comparison. Requires has_radius(comparison).
-  Ball ball(Comparison comparison, Bound bound) const;
+  Radius ball(Comparison comparison, Bound bound) const;
 
  private:
   double scale_ = 1;

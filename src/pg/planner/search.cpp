@@ -32,7 +32,7 @@ struct alignas(MAXIMUM_ALIGNOF) Search {
   // From the executor.
   bool has_query;
   Datum query_value;
-  Ball ball;
+  Radius ball;
   double results;
   bool limit_known;
 
@@ -123,7 +123,7 @@ void decode_order(const Search& search, DistanceRequest& request) {
       static_cast<uint64_t>(std::min(std::ceil(search.order.expected_rows(search.results)), 1e15));
 }
 
-void decode_range(const Ball& ball, DistanceRequest& request) {
+void decode_range(const Radius& ball, DistanceRequest& request) {
   request.nan_in_range = ball.with_nan && (!request.radius || request.nan_in_range);
   request.radius = std::min(ball.radius, request.radius.value_or(ball.radius));
 }

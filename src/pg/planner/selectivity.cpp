@@ -17,7 +17,7 @@ constexpr double kLeastRows = 10;
 constexpr double kBlindShare = 0.001;
 
 std::optional<double> share_in_ball(PlannerInfo* root, const MetricIndex& index, Node* query,
-                                    Ball ball) {
+                                    Radius ball) {
   if (auto* known = METRICDB_AS(Const, query)) {
     if (known->constisnull) return 0;
     if (const auto share = share_around(root, index, known, ball)) return share;

@@ -5,7 +5,7 @@ namespace metricdb::beyond {
 Encoder::Encoder(Space space, const Model& model, Host& host)
     : space_(space), model_(model), cutters_(host) {
   cutters_.reserve(model.ranges.size());
-  for (const Range& range : model.ranges) {
+  for (const Interval& range : model.ranges) {
     const bool is_rest = cutters_.size() >= model.header.coordinates;
     const double high = range.high(is_rest ? kRestBits : model.header.bits);
     cutters_.push_back({range.low, high, range.step, 1.0 / range.step});

@@ -41,7 +41,7 @@ void check_arrays(const Model& model) {
   }
   require(model.code_bytes() <= kMaxCodeBytes);
   require(all_finite(bytes_of(model.centre.data(), model.centre.size())));
-  for (const Range& range : model.ranges) {
+  for (const Interval& range : model.ranges) {
     require(within(range.low, -0x1p20, 0x1p20) && within(range.step, 0x1p-100, 0x1p20));
     require(within(range.deviation, 0, 0x1p20));
   }

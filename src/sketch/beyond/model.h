@@ -8,7 +8,7 @@
 namespace metricdb::beyond {
 
 // One coordinate cut into equal cells.
-struct Range {
+struct Interval {
   double centre(uint32_t cell) const { return low + (cell + 0.5) * step; }
   double high(unsigned bits) const { return low + static_cast<double>(step) * (1U << bits); }
 
@@ -60,10 +60,10 @@ struct Model {
   Header header{};
   Vector<Layout> layouts;  // stored as their counts, in 16 bits each
   Vector<float> centre;
-  Vector<Range> ranges;    // of each coordinate, then of each level's rest
-  Vector<uint16_t> order;  // unless rotated: every dimension, the most varied first
-  ByteVector storage;      // if rotated: ends with the axes
+  Vector<Interval> ranges;  // of each coordinate, then of each level's rest
+  Vector<uint16_t> order;   // unless rotated: every dimension, the most varied first
+  ByteVector storage;       // if rotated: ends with the axes
 };
-static_assert(sizeof(Model::Header) == 40 && sizeof(Range) == 12);
+static_assert(sizeof(Model::Header) == 40 && sizeof(Interval) == 12);
 
 }  // namespace metricdb::beyond

@@ -51,7 +51,7 @@ Position Positions::of_coordinates(std::span<const double> coordinates) const {
   Position position{};
   for (size_t i = 0; i < count_; ++i) {
     const Source& source = sources_[i];
-    const Range& range = model_.ranges[source.coordinate];
+    const Interval& range = model_.ranges[source.coordinate];
     const double cell = (coordinates[source.coordinate] - range.centre(0)) / range.step;
     position[i] = to_byte(source.origin + source.slope * cell);
   }

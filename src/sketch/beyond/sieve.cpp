@@ -141,7 +141,7 @@ class ColumnSieve final : public Sieve {
   }
 
   Target target_of(size_t index, double value, double weight) const {
-    const Range& range = model_.ranges[index];
+    const Interval& range = model_.ranges[index];
     const unsigned bits = index < model_.header.coordinates ? model_.header.bits : kRestBits;
     const double last_cell = (1U << bits) - 1;
     if (space_.is_inner_product()) {

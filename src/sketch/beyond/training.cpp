@@ -221,14 +221,14 @@ class Trainer {
       model = std::move(rotated);
   }
 
-  static Range range_between(double low, double high, unsigned bits, const Moments& moments) {
+  static Interval range_between(double low, double high, unsigned bits, const Moments& moments) {
     return {static_cast<float>(low),
             static_cast<float>(std::max((high - low) / (1U << bits), 0x1p-60)),
             static_cast<float>(moments.deviation())};
   }
 
   // Later rows will reach a little beyond the sample's.
-  static Range covering_range(const Moments& moments, unsigned bits) {
+  static Interval covering_range(const Moments& moments, unsigned bits) {
     const double margin = (moments.greatest - moments.least) * (bits > 8 ? 0.125 : 0.03);
     return range_between(moments.least - margin, moments.greatest + margin, bits, moments);
   }
@@ -237,7 +237,7 @@ class Trainer {
     const size_t coded = model.header.coordinates;
     model.ranges.clear();
     if (keys_.empty()) {
-      model.ranges.assign(coded + model.header.levels, Range{0, 0x1p-60, 0});
+      model.ranges.assign(coded + model.header.levels, Interval{0, 0x1p-60, 0});
       return;
     }
     const auto keys = span_of(keys_).last(std::min<size_t>(keys_.size(), 8192));
@@ -276,7 +276,7 @@ class Trainer {
   void narrow_ranges(Model& model, std::span<const Moments> moments) const {
     constexpr std::array kDeviations = {1.0, 1.6, 2.0, 2.7, 3.5, 5.0, 8.0, 100.0};
     const unsigned bits = model.header.bits;
-    Vector<Range> ranges(host_);
+    Vector<Interval> ranges(host_);
     for (const Moments& own : moments.first(model.header.coordinates)) {
       for (const double deviations : kDeviations) {
         const double reach = deviations * own.deviation();

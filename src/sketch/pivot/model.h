@@ -16,7 +16,7 @@ struct PivotHeader {
   uint32_t pivots;
   uint8_t code_bytes;  // 1: whole distances, with 255 for any greater; 4: floats
   uint8_t whole;
-  uint8_t dear;  // whether the tree is to use the triangle too
+  uint8_t expensive;  // whether the tree is to use the triangle too
   uint8_t unused;
 };
 static_assert(sizeof(PivotHeader) == 48);

@@ -43,7 +43,7 @@ class PivotSketch final : public Sketch {
   std::span<const Level> levels() const override { return span_of(levels_); }
   SketchSummary summary() const override { return {.name = "pivots", .pivots = header_.pivots}; }
   const Triangle* triangle() const override {
-    return header_.dear != 0 ? &header_.triangle : nullptr;
+    return header_.expensive != 0 ? &header_.triangle : nullptr;
   }
 
   std::optional<Bytes> witness(const uint8_t* a, const uint8_t* b) const override {

@@ -13,7 +13,7 @@ struct MetricProperties {
 };
 
 struct PivotPolicy {
-  bool dear = true;  // a call costs more than reading a page
+  bool expensive = true;  // a call costs more than reading a page
   size_t training_calls = 60000;
   size_t min_pivots = 6;
   size_t max_pivots = 80;

@@ -148,7 +148,7 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
   header.whole = properties.whole ? 1 : 0;
   Vector<size_t> chosen(host);
   if (sample.size() >= kMinSample && table.scale() > header.triangle.slack) {
-    header.dear = policy.dear ? 1 : 0;
+    header.expensive = policy.expensive ? 1 : 0;
     const size_t affordable = kCallsPerRow - calls / set.index_rows - 1;
     const size_t most =
         std::min(candidates, asked > 0 ? asked : std::min(policy.max_pivots, affordable));

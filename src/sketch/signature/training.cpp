@@ -23,63 +23,63 @@ std::span<const Bytes> affordable(std::span<const Bytes> keys) {
   return keys.first(count);
 }
 
-struct Census {
+struct FeatureCounts {
   struct Feature {
     uint64_t id;
     size_t keys;
   };
 
-  explicit Census(Host& host) : features(host), sizes(host) {}
+  explicit FeatureCounts(Host& host) : features(host), sizes(host) {}
 
   Vector<Feature> features;  // commonest first
   Vector<size_t> sizes;      // ascending
 };
 
-Census take_census(const Features& features, std::span<const Bytes> keys, Host& host) {
-  Census census(host);
+FeatureCounts count_features(const Features& features, std::span<const Bytes> keys, Host& host) {
+  FeatureCounts counts(host);
   Vector<uint64_t> all(host);
   for (const Bytes key : affordable(keys)) {
     if (all.size() >= kSampleFeatures) break;
     host.check_cancel();
     const auto start = static_cast<ptrdiff_t>(all.size());
     const size_t most = all.size() + kFeaturesOfOneKey;
-    census.sizes.push_back(features.for_each(key, [&](uint64_t id) {
+    counts.sizes.push_back(features.for_each(key, [&](uint64_t id) {
       if (all.size() < most) all.push_back(id);
     }));
     std::sort(all.begin() + start, all.end());
     all.erase(std::unique(all.begin() + start, all.end()), all.end());
   }
-  std::sort(census.sizes.begin(), census.sizes.end());
+  std::sort(counts.sizes.begin(), counts.sizes.end());
   std::sort(all.begin(), all.end());
   for (const uint64_t id : all) {
-    if (census.features.empty() || census.features.back().id != id)
-      census.features.push_back({id, 0});
-    ++census.features.back().keys;
+    if (counts.features.empty() || counts.features.back().id != id)
+      counts.features.push_back({id, 0});
+    ++counts.features.back().keys;
   }
-  std::sort(census.features.begin(), census.features.end(), [](const auto& a, const auto& b) {
+  std::sort(counts.features.begin(), counts.features.end(), [](const auto& a, const auto& b) {
     return std::pair(b.keys, a.id) < std::pair(a.keys, b.id);
   });
-  return census;
+  return counts;
 }
 
 // Deals the common features out, each to the emptiest bit so far. The rest are hashed onto the
 // bits that are left once every feature with more than a bit's fair share has one to itself.
-void assign_bits(const Census& census, SignatureHeader& header, Vector<FeatureSlot>& table,
+void assign_bits(const FeatureCounts& counts, SignatureHeader& header, Vector<FeatureSlot>& table,
                  Host& host) {
-  const size_t keys = census.sizes.size();
+  const size_t keys = counts.sizes.size();
   const size_t end_bit = size_t{32} * header.words;
-  const size_t listed = std::min(census.features.size(), kMaxListedFeatures);
+  const size_t listed = std::min(counts.features.size(), kMaxListedFeatures);
   table.resize(std::bit_ceil(16 * std::max<size_t>(listed, 1)));
-  const auto is_universal = [&](const Census::Feature& feature) {
+  const auto is_universal = [&](const FeatureCounts::Feature& feature) {
     return keys >= 32 && feature.keys > keys - keys / 16 &&
            header.features.kind != FeatureKind::kElements;
   };
   size_t undealt = 0;
-  for (const auto& feature : census.features) undealt += is_universal(feature) ? 0 : feature.keys;
+  for (const auto& feature : counts.features) undealt += is_universal(feature) ? 0 : feature.keys;
 
   size_t shared = header.size_bits;
   Vector<size_t> loads(end_bit, host);
-  for (const auto& feature : span_of(census.features).first(listed)) {
+  for (const auto& feature : span_of(counts.features).first(listed)) {
     const FeatureHash hash(feature.id);
     FeatureSlot& slot = table[hash.slot(table.size())];
     if (slot.tag != 0) continue;
@@ -111,8 +111,8 @@ uint16_t size_bits_for(FeatureKind kind, size_t usual_size) {
 
 ByteVector train_signature(const Features& features, size_t code_bytes, size_t first_level_bytes,
                            std::span<const Bytes> keys, Host& host) {
-  const Census census = take_census(features, keys, host);
-  const size_t usual_size = census.sizes[census.sizes.size() * 99 / 100];
+  const FeatureCounts counts = count_features(features, keys, host);
+  const size_t usual_size = counts.sizes[counts.sizes.size() * 99 / 100];
   SignatureHeader header{};
   header.words =
       static_cast<uint16_t>((std::clamp<size_t>(code_bytes, 8, kMaxSignatureBytes) + 3) / 4);
@@ -121,7 +121,7 @@ ByteVector train_signature(const Features& features, size_t code_bytes, size_t f
   header.usual_size = static_cast<uint32_t>(usual_size);
   header.features = features;
   Vector<FeatureSlot> table(host);
-  assign_bits(census, header, table, host);
+  assign_bits(counts, header, table, host);
 
   ByteVector model(host);
   append(model, bytes_of(&header));

@@ -85,7 +85,7 @@ ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host&
   const bool affordable =
       std::ranges::any_of(set.keys, [](Bytes key) { return key.size() <= kMaxPivotBytes; });
   if (affordable && (asked || (length >= kMinPivotText && length <= kMaxPivotBytes / 2.0))) {
-    const PivotPolicy policy{.dear = false,
+    const PivotPolicy policy{.expensive = false,
                              .training_calls = static_cast<size_t>(
                                  std::clamp(kTrainingCells / (1 + length * length), 1e3, 2e4)),
                              .min_pivots = 16,

@@ -12,40 +12,40 @@ namespace {
 constexpr size_t kLeastMemoryBytes = 4 * kMaxKeyBytes;
 constexpr size_t kChunkBytes = size_t{256} << 10;
 constexpr size_t kLeastBufferBytes = size_t{16} << 10;
-// Piles much larger than this are slower to partition, for they do not fit the processor's cache.
-constexpr size_t kIdealPileBytes = size_t{48} << 20;
+// Spools much larger than this are slower to partition, for they do not fit the processor's cache.
+constexpr size_t kIdealSpoolBytes = size_t{48} << 20;
 constexpr size_t kMostJoinedRows = size_t{1} << 16;
-constexpr size_t kMostPiles = 256;
-constexpr size_t kPilesPerMember = 4;
-// What a row takes in memory besides its bytes in the pile: itself, its point, and its scores and
+constexpr size_t kMostSpools = 256;
+constexpr size_t kSpoolsPerMember = 4;
+// What a row takes in memory besides its bytes in the spool: itself, its point, and its scores and
 // moves.
 constexpr size_t kRowOverhead = sizeof(Row) + sizeof(Point) + 5 * sizeof(uint64_t);
 // Regions' entries are put into nodes when there are this many.
 constexpr size_t kMostLooseEntries = 4096;
 
-// Random rows of a pile, in its format: `count` of them, or as many as fit, but at least `least`.
-ByteVector sample_pile(Pile& pile, size_t count, size_t max_bytes, size_t least, Host& host) {
+// Random rows of a spool, in its format: `count` of them, or as many as fit, but at least `least`.
+ByteVector sample_spool(Spool& spool, size_t count, size_t max_bytes, size_t least, Host& host) {
   ByteVector sample(host);
-  if (pile.rows() == 0) return sample;
-  const size_t row_bytes = pile.bytes() / pile.rows() + 1;
-  uint64_t left = pile.rows();
+  if (spool.rows() == 0) return sample;
+  const size_t row_bytes = spool.bytes() / spool.rows() + 1;
+  uint64_t left = spool.rows();
   uint64_t wanted =
       std::min(left, std::max(least, std::min(count, max_bytes / (row_bytes + kRowOverhead))));
   sample.reserve(wanted * row_bytes * 9 / 8);
   size_t taken = 0;
   Random random(left);
-  pile.read(kChunkBytes, [&](std::span<Row> rows) {
+  spool.read(kChunkBytes, [&](std::span<Row> rows) {
     for (const Row& row : rows) {
       if (random.below(left--) >= wanted) continue;
       --wanted;
       if (taken++ < least || sample.size() + row.place.bytes <= max_bytes)
-        pile.format().append(sample, row);
+        spool.format().append(sample, row);
     }
   });
   return sample;
 }
 
-// What a member has piled.
+// What a member has spooled.
 struct Holding {
   std::array<uint64_t, 2> rows;  // by Tree
   std::array<uint64_t, 2> bytes;
@@ -53,26 +53,26 @@ struct Holding {
 };
 
 // This member's part of `whole`, by its part of the rows.
-size_t share_of(size_t whole, const Pile& pile, uint64_t total_rows) {
-  return std::ceil(static_cast<double>(whole) * static_cast<double>(pile.rows()) /
+size_t share_of(size_t whole, const Spool& spool, uint64_t total_rows) {
+  return std::ceil(static_cast<double>(whole) * static_cast<double>(spool.rows()) /
                    static_cast<double>(total_rows));
 }
 
 // The leader trains on everyone's samples. Returns the model.
-PageRef train(const Index& index, Team& team, Writer& writer, Pile& pile, uint64_t total_rows,
+PageRef train(const Index& index, Team& team, Writer& writer, Spool& spool, uint64_t total_rows,
               size_t memory_bytes) {
   team.advance(BuildPhase::kTraining, 0, total_rows);
   // The others' memory is idle meanwhile. A sample is held twice while it is exchanged.
   const size_t half = memory_bytes * team.size() / 2;
   const size_t sample_bytes = half * 3 / 4;
   Vector<ByteVector> samples = team.exchange(
-      span_of(sample_pile(pile, share_of(index.family.sample_rows(), pile, total_rows),
-                          share_of(sample_bytes, pile, total_rows), 1, index.host)),
+      span_of(sample_spool(spool, share_of(index.family.sample_rows(), spool, total_rows),
+                           share_of(sample_bytes, spool, total_rows), 1, index.host)),
       Audience::kLeader);
   PageRef model;
   if (team.rank() == 0) {
     Vector<Row> rows(index.host);
-    for (const ByteVector& sample : samples) pile.format().parse(span_of(sample), rows);
+    for (const ByteVector& sample : samples) spool.format().parse(span_of(sample), rows);
     Vector<Bytes> keys(index.host);
     for (const Row& row : rows) keys.push_back(row.key_bytes());
     Random random(total_rows);
@@ -101,11 +101,11 @@ class TreeBuild {
         nodes_(index.host) {}
 
   // Returns the root, to the leader.
-  PageRef run(Pile& pile) {
+  PageRef run(Spool& spool) {
     if (team_.size() == 1) {
-      load(pile);
+      load(spool);
     } else {
-      load_together(pile);
+      load_together(spool);
     }
     nodes_ = gather<Entry>(team_, span_of(nodes_), index_.host);
     regions_ = gather<Entry>(team_, span_of(regions_), index_.host);
@@ -116,12 +116,14 @@ class TreeBuild {
   }
 
  private:
-  bool lacks_codes(const Pile& pile) const { return pile.format().code_bytes != coded_.code_bytes; }
+  bool lacks_codes(const Spool& spool) const {
+    return spool.format().code_bytes != coded_.code_bytes;
+  }
 
   // Returns what the codes are kept in.
-  ByteVector supply_codes(const Pile& pile, std::span<Row> rows) const {
+  ByteVector supply_codes(const Spool& spool, std::span<Row> rows) const {
     ByteVector codes(index_.host);
-    if (!lacks_codes(pile)) return codes;
+    if (!lacks_codes(spool)) return codes;
     codes.resize(rows.size() * coded_.code_bytes, kUninitialised);
     encode_rows(index_, loader_.sketch(), rows, codes.data());
     return codes;
@@ -132,29 +134,29 @@ class TreeBuild {
             static_cast<uint32_t>(scramble(row.id))};
   }
 
-  // Into how many piles rows like those of `pile` have to be divided; 1 if they fit in memory.
-  size_t piles_for(const Pile& pile, uint64_t rows, uint64_t bytes) const {
+  // Into how many spools rows like those of `spool` have to be divided; 1 if they fit in memory.
+  size_t spools_for(const Spool& spool, uint64_t rows, uint64_t bytes) const {
     const uint64_t needed =
-        bytes + rows * (kRowOverhead + (lacks_codes(pile) ? coded_.code_bytes : 0));
+        bytes + rows * (kRowOverhead + (lacks_codes(spool) ? coded_.code_bytes : 0));
     const size_t room = memory_bytes_ * 3 / 4;
     if (needed <= room || rows <= 2) return 1;
-    return std::min({needed / std::min(room * 3 / 4, kIdealPileBytes) + 1, kMostPiles,
+    return std::min({needed / std::min(room * 3 / 4, kIdealSpoolBytes) + 1, kMostSpools,
                      buffer_bytes() / kLeastBufferBytes / 2});
   }
 
   size_t buffer_bytes() const { return memory_bytes_ / 4; }
-  static size_t sample_rows_for(size_t piles) { return 256 * piles + 4096; }
+  static size_t sample_rows_for(size_t spools) { return 256 * spools + 4096; }
 
-  void load(Pile& pile) {
-    const size_t piles = piles_for(pile, pile.rows(), pile.bytes());
-    if (piles > 1) {
+  void load(Spool& spool) {
+    const size_t spools = spools_for(spool, spool.rows(), spool.bytes());
+    if (spools > 1) {
       const Router router = make_router(
-          span_of(coded_sample(pile, sample_rows_for(piles), memory_bytes_ / 4)), piles);
-      load_piles(span_of(divide(pile, router)), 1);
+          span_of(coded_sample(spool, sample_rows_for(spools), memory_bytes_ / 4)), spools);
+      load_spools(span_of(divide(spool, router)), 1);
       return;
     }
-    pile.read(SIZE_MAX, [&](std::span<Row> rows) {
-      const ByteVector kept = supply_codes(pile, rows);
+    spool.read(SIZE_MAX, [&](std::span<Row> rows) {
+      const ByteVector kept = supply_codes(spool, rows);
       team_.advance(BuildPhase::kLoading, 0, all_rows_);
       loader_.load_regions(rows, regions_);
       team_.advance(BuildPhase::kLoading, rows.size(), all_rows_);
@@ -164,57 +166,57 @@ class TreeBuild {
     }
   }
 
-  // Each pile is in so many consecutive `parts`. Small neighbours are loaded as one, since rows are
-  // clustered better if they can cross the borders between them.
-  void load_piles(std::span<const Pile::Receipt> receipts, size_t parts) {
-    Pile pile(index_.host, team_, coded_, 0);
+  // Each spool is in so many consecutive `parts`. Small neighbours are loaded as one, since rows
+  // are clustered better if they can cross the borders between them.
+  void load_spools(std::span<const Spool::Receipt> receipts, size_t parts) {
+    Spool spool(index_.host, team_, coded_, 0);
     for (; !receipts.empty(); receipts = receipts.subspan(parts)) {
-      uint64_t rows = pile.rows();
-      uint64_t bytes = pile.bytes();
-      for (const Pile::Receipt receipt : receipts.first(parts)) {
+      uint64_t rows = spool.rows();
+      uint64_t bytes = spool.bytes();
+      for (const Spool::Receipt receipt : receipts.first(parts)) {
         rows += receipt.rows;
         bytes += receipt.bytes;
       }
-      if (rows > kMostJoinedRows || piles_for(pile, rows, bytes) > 1) {
-        load(pile);
-        pile.clear();
+      if (rows > kMostJoinedRows || spools_for(spool, rows, bytes) > 1) {
+        load(spool);
+        spool.clear();
       }
-      for (const Pile::Receipt receipt : receipts.first(parts)) pile.take_over(receipt);
+      for (const Spool::Receipt receipt : receipts.first(parts)) spool.take_over(receipt);
     }
-    load(pile);
+    load(spool);
   }
 
-  // All members make the same cuts from the same sample, and then share out the piles.
-  void load_together(Pile& own) {
-    const size_t piles =
-        std::max(piles_for(own, total_rows_, total_bytes_), kPilesPerMember * team_.size());
-    const ByteVector sample = coded_sample(own, share_of(sample_rows_for(piles), own, total_rows_),
+  // All members make the same cuts from the same sample, and then share out the spools.
+  void load_together(Spool& own) {
+    const size_t spools =
+        std::max(spools_for(own, total_rows_, total_bytes_), kSpoolsPerMember * team_.size());
+    const ByteVector sample = coded_sample(own, share_of(sample_rows_for(spools), own, total_rows_),
                                            share_of(memory_bytes_ / 4, own, total_rows_));
     const Router router =
-        make_router(span_of(gather<uint8_t>(team_, span_of(sample), index_.host)), piles);
-    const auto receipts = gather<Pile::Receipt>(team_, span_of(divide(own, router)), index_.host);
+        make_router(span_of(gather<uint8_t>(team_, span_of(sample), index_.host)), spools);
+    const auto receipts = gather<Spool::Receipt>(team_, span_of(divide(own, router)), index_.host);
 
-    // A member takes a run of neighbouring piles, so that its nodes are compact too.
-    Vector<Pile::Receipt> taken(index_.host);
+    // A member takes a run of neighbouring spools, so that its nodes are compact too.
+    Vector<Spool::Receipt> taken(index_.host);
     uint64_t rows_before = 0;
-    for (size_t pile = 0; pile < router.piles(); ++pile) {
+    for (size_t spool = 0; spool < router.spools(); ++spool) {
       uint64_t rows = 0;
       for (size_t member = 0; member < team_.size(); ++member)
-        rows += receipts[member * router.piles() + pile].rows;
+        rows += receipts[member * router.spools() + spool].rows;
       const size_t taker = (rows_before + rows / 2) * team_.size() / total_rows_;
       for (size_t member = 0; member < team_.size() && taker == team_.rank(); ++member)
-        taken.push_back(receipts[member * router.piles() + pile]);
+        taken.push_back(receipts[member * router.spools() + spool]);
       rows_before += rows;
     }
-    load_piles(span_of(taken), team_.size());
+    load_spools(span_of(taken), team_.size());
   }
 
   // Rows with their codes and without their keys.
-  ByteVector coded_sample(Pile& pile, size_t count, size_t max_bytes) const {
-    const ByteVector sample = sample_pile(pile, count, max_bytes, 2, index_.host);
+  ByteVector coded_sample(Spool& spool, size_t count, size_t max_bytes) const {
+    const ByteVector sample = sample_spool(spool, count, max_bytes, 2, index_.host);
     Vector<Row> rows(index_.host);
-    pile.format().parse(span_of(sample), rows);
-    const ByteVector kept = supply_codes(pile, span_of(rows));
+    spool.format().parse(span_of(sample), rows);
+    const ByteVector kept = supply_codes(spool, span_of(rows));
     ByteVector coded(index_.host);
     for (Row& row : rows) {
       row.place.bytes = 0;
@@ -223,30 +225,30 @@ class TreeBuild {
     return coded;
   }
 
-  Router make_router(Bytes sample, size_t piles) const {
+  Router make_router(Bytes sample, size_t spools) const {
     Vector<Row> rows(index_.host);
     coded_.parse(sample, rows);
     Vector<Point> points(index_.host);
     for (const Row& row : rows) points.push_back(point_of(row));
     Partitioner partitioner(loader_.sketch().split_rule(), index_.filter_columns, index_.host);
-    return {partitioner, span_of(points), piles, index_.host};
+    return {partitioner, span_of(points), spools, index_.host};
   }
 
-  Vector<Pile::Receipt> divide(Pile& pile, const Router& router) {
-    Vector<Pile> parts(index_.host);
-    parts.reserve(router.piles());
-    while (parts.size() < router.piles()) {
+  Vector<Spool::Receipt> divide(Spool& spool, const Router& router) {
+    Vector<Spool> parts(index_.host);
+    parts.reserve(router.spools());
+    while (parts.size() < router.spools()) {
       parts.emplace_back(index_.host, team_, coded_,
-                         std::min(kChunkBytes, buffer_bytes() / router.piles()));
+                         std::min(kChunkBytes, buffer_bytes() / router.spools()));
     }
-    pile.read(std::min(4 * kChunkBytes, memory_bytes_ / 64), [&](std::span<Row> rows) {
-      const ByteVector kept = supply_codes(pile, rows);
+    spool.read(std::min(4 * kChunkBytes, memory_bytes_ / 64), [&](std::span<Row> rows) {
+      const ByteVector kept = supply_codes(spool, rows);
       for (const Row& row : rows) parts[router.route(point_of(row))].add(row);
-      if (lacks_codes(pile)) team_.advance(BuildPhase::kCoding, rows.size(), all_rows_);
+      if (lacks_codes(spool)) team_.advance(BuildPhase::kCoding, rows.size(), all_rows_);
     });
-    pile.clear();
-    Vector<Pile::Receipt> receipts(index_.host);
-    for (Pile& part : parts) receipts.push_back(part.hand_over());
+    spool.clear();
+    Vector<Spool::Receipt> receipts(index_.host);
+    for (Spool& part : parts) receipts.push_back(part.hand_over());
     return receipts;
   }
 
@@ -263,7 +265,7 @@ class TreeBuild {
   uint64_t all_rows_;  // of both trees
   size_t memory_bytes_;
   Loader loader_;
-  Pile::Format coded_;
+  Spool::Format coded_;
   Vector<Entry> regions_;  // not yet in a node
   Vector<Entry> nodes_;
 };
@@ -279,7 +281,7 @@ void check_options(const Index& index) {
     refuse("splits", "It is for vectors.");
 }
 
-Pile uncoded_pile(const Index& index, Team& team) {
+Spool uncoded_spool(const Index& index, Team& team) {
   return {index.host, team, {index.filter_columns * sizeof(Tag), 0}, kChunkBytes};
 }
 
@@ -289,18 +291,18 @@ Builder::Builder(const Index& index, Team& team, size_t memory_bytes)
     : index_(index),
       team_(team),
       memory_bytes_(std::max(memory_bytes, kLeastMemoryBytes)),
-      piles_{uncoded_pile(index, team), uncoded_pile(index, team)} {
+      spools_{uncoded_spool(index, team), uncoded_spool(index, team)} {
   check_options(index);
 }
 
 void Builder::add(const NewRow& row) {
   if (row.key) shape_ = index_.check_key(*row.key, shape_);
-  piles_[tree_of(row)].add(Row::of(row));
+  spools_[tree_of(row)].add(Row::of(row));
 }
 
 void Builder::finish() {
   const Holding own{
-      {piles_[0].rows(), piles_[1].rows()}, {piles_[0].bytes(), piles_[1].bytes()}, shape_};
+      {spools_[0].rows(), spools_[1].rows()}, {spools_[0].bytes(), spools_[1].bytes()}, shape_};
   Holding total{};
   for (const Holding& member : gather<Holding>(team_, {&own, 1}, index_.host)) {
     for (const Tree tree : kTrees) {
@@ -315,12 +317,12 @@ void Builder::finish() {
   if (total.shape) {
     meta.shape = *total.shape;
     meta.trained_rows = total.rows[kKeyTree];
-    meta.model = train(index_, team_, writer, piles_[kKeyTree], meta.trained_rows, memory_bytes_);
+    meta.model = train(index_, team_, writer, spools_[kKeyTree], meta.trained_rows, memory_bytes_);
   }
   for (const Tree tree : kTrees) {
     if (total.rows[tree] == 0) continue;
     meta.roots[tree] =
-        TreeBuild(index_, team_, writer, tree, total, memory_bytes_).run(piles_[tree]);
+        TreeBuild(index_, team_, writer, tree, total, memory_bytes_).run(spools_[tree]);
   }
   if (team_.rank() != 0) return;
   meta.last_stamp = meta.page_count = team_.take_blocks(0);

@@ -1,10 +1,10 @@
 // Builds an index in bulk, within a memory budget.
 //
-// Rows are piled as they come. A sample of them trains the model and chooses how to divide them
-// into piles that fit in memory. Each of those is loaded into regions, and nodes are put on top.
+// Rows are spooled as they come. A sample of them trains the model and chooses how to divide them
+// into spools that fit in memory. Each of those is loaded into regions, and nodes are put on top.
 #pragma once
 
-#include "tree/build/pile.h"
+#include "tree/build/spool.h"
 
 namespace metricdb {
 
@@ -23,7 +23,7 @@ class Builder {
   Team& team_;
   size_t memory_bytes_;
   std::optional<uint32_t> shape_;
-  std::array<Pile, 2> piles_;  // by Tree
+  std::array<Spool, 2> spools_;  // by Tree
 };
 
 }  // namespace metricdb

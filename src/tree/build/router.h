@@ -1,4 +1,4 @@
-// Sends each row of a build to one of several piles, which are chosen on a sample.
+// Sends each row of a build to one of several spools, which are chosen on a sample.
 #pragma once
 
 #include "tree/cluster/codebook.h"
@@ -8,16 +8,16 @@ namespace metricdb {
 
 class Router {
  public:
-  // Makes at least `piles` piles, if the sample has that many points, and at most about twice that.
-  // Neighbouring piles tend to have neighbouring numbers.
-  Router(Partitioner& partitioner, std::span<Point> sample, size_t piles, Host& host);
+  // Makes at least `spools` spools, if the sample has that many points, and at most about twice
+  // that. Neighbouring spools tend to have neighbouring numbers.
+  Router(Partitioner& partitioner, std::span<Point> sample, size_t spools, Host& host);
 
-  size_t piles() const { return piles_; }
+  size_t spools() const { return spools_; }
   size_t route(const Point& point) const;
 
  private:
   struct Branch {
-    bool is_pile;
+    bool is_spool;
     size_t number;
   };
   struct Fork {
@@ -25,10 +25,10 @@ class Router {
     std::array<Branch, 2> sides;
   };
 
-  Branch grow(Partitioner& partitioner, std::span<Point> points, size_t points_per_pile,
+  Branch grow(Partitioner& partitioner, std::span<Point> points, size_t points_per_spool,
               Vector<std::span<Point>>& parts);
 
-  size_t piles_ = 0;
+  size_t spools_ = 0;
   Vector<Fork> forks_;  // a tree of cuts
   Branch root_{};
   std::optional<Codebook> centres_;  // used in place of the cuts

@@ -42,9 +42,9 @@ class Team : public BlockSource {
 };
 
 // A team of one, but for its files and its progress.
-class Alone : public Team {
+class SerialTeam : public Team {
  public:
-  explicit Alone(Host& host) : host_(host), handed_over_(host) {}
+  explicit SerialTeam(Host& host) : host_(host), handed_over_(host) {}
 
   size_t size() const override { return 1; }
   size_t rank() const override { return 0; }
@@ -64,7 +64,7 @@ class Alone : public Team {
   BlockId take_blocks(size_t count) override { return std::exchange(taken_, taken_ + count); }
 
  protected:
-  ~Alone() = default;
+  ~SerialTeam() = default;
 
   Host& host_;
 

@@ -81,12 +81,12 @@ void retrain(const Index& index, uint64_t rows) {
   advance_migration(index, writer, 0);
 }
 
-void advance_migration(const Index& index, Writer& writer, uint64_t dice) {
+void advance_migration(const Index& index, Writer& writer, uint64_t random) {
   // If a step keeps running into a timeout, ever fewer inserts risk it.
   constexpr uint8_t kMostBackOff = 12;
   uint8_t& broken_off = writer.meta().broken_off;
   broken_off = std::min(broken_off, kMostBackOff);
-  if (dice % (uint64_t{1} << broken_off) != 0) return;
+  if (random % (uint64_t{1} << broken_off) != 0) return;
   ++broken_off;
   writer.save_meta();
   migrate_one_region(index, writer);

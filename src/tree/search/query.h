@@ -13,14 +13,14 @@ struct TagFilter {
 };
 
 // Tells rows that the caller would discard.
-class RowScreen {
+class RowFilter {
  public:
   virtual bool is_wanted(RowId id) = 0;
   // Quicker, but may rarely say yes in error.
   virtual bool seems_wanted(RowId id) = 0;
 
  protected:
-  ~RowScreen() = default;
+  ~RowFilter() = default;
 };
 
 // How an inexact search saves work, once it has enough rows.
@@ -46,7 +46,7 @@ struct Query {
   // screen, so that the first batch is the only one.
   std::optional<Shortcuts> shortcuts;
   std::span<const TagFilter> filters;
-  RowScreen* screen = nullptr;
+  RowFilter* screen = nullptr;
   bool screens_first = false;  // before measuring a row, and not only if it is near enough
 };
 

@@ -60,7 +60,7 @@ bool Searcher::matches(const Row& row) const {
 }
 
 bool Searcher::passes_screen(RowId id) {
-  RowScreen* screen = query.screen;
+  RowFilter* screen = query.screen;
   if (screen == nullptr || (query.screens_first ? screen->is_wanted(id) : screen->seems_wanted(id)))
     return true;
   // Among many unwanted rows, the nearest wanted ones lie further out than shortcuts allow for.

@@ -59,7 +59,7 @@ class Searcher {
   struct CountedProbe final : Probe {
     explicit CountedProbe(Searcher& owner) : owner(owner) {}
     double distance(Bytes key, double limit) override;
-    size_t abreast() const override { return owner.probe_->abreast(); }
+    size_t batch_size() const override { return owner.probe_->batch_size(); }
     void distances(std::span<const Bytes> keys, double limit, double* results) override;
     Searcher& owner;
   };

@@ -12,7 +12,7 @@ constexpr uint64_t kEarlyVisits = 8;
 // Long keys are prefetched this far ahead of those being measured.
 constexpr size_t kKeysAhead = 2;
 // Long keys that are measured together are in memory together.
-constexpr size_t kMostAbreastBytes = size_t{64} << 10;
+constexpr size_t kMaxBatchBytes = size_t{64} << 10;
 
 }  // namespace
 
@@ -43,15 +43,14 @@ void Shortlist::measure(const Source& source) {
   size_t fetched = 0;
   for (size_t next = 0; next < all.size();) {
     // Rows that fill the batch are likely to be near, and are quickest alone.
-    const size_t most = batch.missing() > 0 ? 1 : searcher_.probe().abreast();
+    const size_t most = batch.missing() > 0 ? 1 : searcher_.probe().batch_size();
     for (; fetched < std::min(next + most + kKeysAhead, all.size()); ++fetched) {
       const Row& row = rows_[all[fetched].row];
       if (row.has_long_key() && all[fetched].bound <= batch.limit())
         prefetch_blob(searcher_.index.store, row.place);
     }
     size_t chosen = 0;
-    for (size_t bytes = 0; next < all.size() && chosen < most && bytes < kMostAbreastBytes;
-         ++next) {
+    for (size_t bytes = 0; next < all.size() && chosen < most && bytes < kMaxBatchBytes; ++next) {
       if (!is_worth_measuring(all[next], source)) continue;
       bytes += rows_[all[next].row].place.bytes;
       all[chosen++] = all[next];
@@ -63,9 +62,9 @@ void Shortlist::measure(const Source& source) {
 // The most promising rows may rule out the rest. But keys that are measured together wait for the
 // longest, which later matters more.
 void Shortlist::order_candidates(uint64_t visit) {
-  const size_t abreast = searcher_.probe().abreast();
+  const size_t batch_size = searcher_.probe().batch_size();
   const bool is_ordered = searcher_.batch.is_ordered();
-  if (abreast > 1 && candidates_.size() > abreast && (!is_ordered || visit > kEarlyVisits)) {
+  if (batch_size > 1 && candidates_.size() > batch_size && (!is_ordered || visit > kEarlyVisits)) {
     order_by_size();
   } else if (is_ordered) {
     std::ranges::sort(span_of(candidates_), {}, &Candidate::bound);
@@ -109,7 +108,7 @@ void Shortlist::offer(std::span<const Candidate> candidates, const Source& sourc
     long_bytes += row.has_long_key() ? row.place.bytes : 0;
   }
   long_keys_.resize(long_bytes, kUninitialised);
-  std::array<Bytes, kMostAbreast> keys;
+  std::array<Bytes, kMaxBatchKeys> keys;
   uint8_t* next_key = long_keys_.data();
   for (size_t at = 0; at < candidates.size(); ++at) {
     Row& row = rows_[candidates[at].row];
@@ -121,7 +120,7 @@ void Shortlist::offer(std::span<const Candidate> candidates, const Source& sourc
   }
 
   Batch& batch = searcher_.batch;
-  std::array<double, kMostAbreast> distances;
+  std::array<double, kMaxBatchKeys> distances;
   searcher_.probe().distances(std::span(keys).first(candidates.size()), batch.limit(),
                               distances.data());
   for (size_t at = 0; at < candidates.size(); ++at) {

@@ -98,7 +98,7 @@ TEST(Edit, LongTextsMatchTheTextbook) {
 }
 
 // Near and far keys of many lengths, some of them empty, at limits that cut through them.
-void check_abreast(Random& random, size_t length) {
+void check_batch(Random& random, size_t length) {
   TestHost host;
   const Characters& alphabet = kAlphabets[random.below(kAlphabets.size())];
   const Characters text = random_text(random, alphabet, length);
@@ -131,9 +131,9 @@ TEST(Edit, KeysMeasuredTogetherMatchThoseMeasuredAlone) {
   Random random(4);
   for_each_target([&] {
     for (const size_t length : {19, 20, 63, 64, 65, 128, 129, 200, 380, 1024, 1025})
-      check_abreast(random, length);
+      check_batch(random, length);
   });
-  for (int i = 0; i < 60; ++i) check_abreast(random, 20 + random.below(250));
+  for (int i = 0; i < 60; ++i) check_batch(random, 20 + random.below(250));
 }
 
 TEST(Edit, AShiftedTextMatchesTheTextbook) {

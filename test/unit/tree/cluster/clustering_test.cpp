@@ -1,4 +1,4 @@
-// Dividing points among regions and piles.
+// Dividing points among regions and spools.
 #include <numeric>
 
 #include "support/sketch_check.h"
@@ -104,7 +104,7 @@ TEST(Router, SpreadsRowsEvenIfMostAreAlike) {
     for (size_t at = 0; at < alike; ++at) points[at].position = {7, 7};
     Partitioner partitioner(SplitRule::kTwoMeans, 0, host);
     const Router router(partitioner, points, 16, host);
-    std::vector<size_t> counts(router.piles());
+    std::vector<size_t> counts(router.spools());
     for (const Point& point : points) ++counts.at(router.route(point));
     EXPECT_LE(std::ranges::max(counts), points.size() / 4);
   }

@@ -7,7 +7,7 @@ namespace metricdb::testing {
 namespace {
 
 // As if VACUUM had just removed every unwanted row, and marked its page all-visible.
-struct HastyScreen final : RowScreen {
+struct HastyScreen final : RowFilter {
   bool is_wanted(RowId id) override { return wanted.contains(id); }
   bool seems_wanted(RowId /*id*/) override { return true; }
 

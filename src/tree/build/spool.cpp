@@ -1,4 +1,4 @@
-#include "tree/build/pile.h"
+#include "tree/build/spool.h"
 
 namespace metricdb {
 namespace {
@@ -8,13 +8,13 @@ using ChunkSize = uint32_t;
 // A row is: id, key size, tags, code, key.
 constexpr size_t kFixedBytes = sizeof(RowId) + sizeof(uint32_t);
 
-size_t size_of(Pile::Format format, const Row& row) {
+size_t size_of(Spool::Format format, const Row& row) {
   return kFixedBytes + format.tag_bytes + format.code_bytes + row.place.bytes;
 }
 
 }  // namespace
 
-void Pile::Format::append(ByteVector& to, const Row& row) const {
+void Spool::Format::append(ByteVector& to, const Row& row) const {
   const size_t start = to.size();
   to.resize(start + size_of(*this, row), kUninitialised);
   uint8_t* next = &to[start];
@@ -25,7 +25,7 @@ void Pile::Format::append(ByteVector& to, const Row& row) const {
   }
 }
 
-void Pile::Format::parse(Bytes bytes, Vector<Row>& rows) const {
+void Spool::Format::parse(Bytes bytes, Vector<Row>& rows) const {
   while (!bytes.empty()) {
     Row& row = rows.emplace_back();
     row.id = load<RowId>(bytes.data());
@@ -37,7 +37,7 @@ void Pile::Format::parse(Bytes bytes, Vector<Row>& rows) const {
   }
 }
 
-Pile::Pile(Host& host, Team& team, Format format, size_t buffer_bytes)
+Spool::Spool(Host& host, Team& team, Format format, size_t buffer_bytes)
     : host_(host),
       team_(team),
       format_(format),
@@ -45,7 +45,7 @@ Pile::Pile(Host& host, Team& team, Format format, size_t buffer_bytes)
       buffer_(host),
       files_(host) {}
 
-void Pile::add(const Row& row) {
+void Spool::add(const Row& row) {
   const size_t bytes = size_of(format_, row);
   if (buffer_.size() + bytes > buffer_bytes_) flush();
   if (buffer_.empty()) {
@@ -63,7 +63,7 @@ void Pile::add(const Row& row) {
   }
 }
 
-void Pile::flush() {
+void Spool::flush() {
   if (buffer_.empty()) return;
   if (files_.empty()) files_.push_back({team_.create_file()});
   store<ChunkSize>(buffer_.data(), buffer_.size());
@@ -72,7 +72,7 @@ void Pile::flush() {
   buffer_.clear();
 }
 
-Pile::Receipt Pile::hand_over() {
+Spool::Receipt Spool::hand_over() {
   if (rows_ == 0) return {};
   flush();
   const Receipt receipt{team_.hand_over(std::move(files_[0].file)), rows_, bytes_};
@@ -80,20 +80,20 @@ Pile::Receipt Pile::hand_over() {
   return receipt;
 }
 
-void Pile::take_over(Receipt receipt) {
+void Spool::take_over(Receipt receipt) {
   if (receipt.rows == 0) return;
   files_.push_back({team_.claim(receipt.ticket), receipt.bytes});
   rows_ += receipt.rows;
   bytes_ += receipt.bytes;
 }
 
-void Pile::clear() {
+void Spool::clear() {
   buffer_ = ByteVector(host_);
   files_.clear();
   rows_ = bytes_ = 0;
 }
 
-bool Pile::read_chunks(Cursor& cursor, size_t bytes, ByteVector& chunks, Vector<Row>& rows) {
+bool Spool::read_chunks(Cursor& cursor, size_t bytes, ByteVector& chunks, Vector<Row>& rows) {
   host_.check_cancel();
   rows.clear();
   if (bytes >= bytes_) rows.reserve(rows_);

@@ -6,7 +6,7 @@
 
 namespace metricdb {
 
-class Pile {
+class Spool {
  public:
   // The bytes of tags and of code that each row has.
   struct Format {
@@ -18,17 +18,17 @@ class Pile {
     void parse(Bytes bytes, Vector<Row>& rows) const;
   };
 
-  // What another pile needs to take over this one's rows.
+  // What another spool needs to take over this one's rows.
   struct Receipt {
     uint64_t ticket = 0;
     uint64_t rows = 0;
     uint64_t bytes = 0;
   };
 
-  Pile(Host& host, Team& team, Format format, size_t buffer_bytes);
+  Spool(Host& host, Team& team, Format format, size_t buffer_bytes);
 
   void add(const Row& row);
-  // For a pile that has only had add(). It is empty afterwards.
+  // For a spool that has only had add(). It is empty afterwards.
   Receipt hand_over();
   void take_over(Receipt receipt);
   void clear();

@@ -1,7 +1,7 @@
-#include "metric/edit_abreast.h"
+#include "metric/edit_batch.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "metric/edit_abreast.cpp"
+#define HWY_TARGET_INCLUDE "metric/edit_batch.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -11,11 +11,11 @@ HWY_BEFORE_NAMESPACE();
 namespace metricdb::HWY_NAMESPACE {
 namespace {
 
-constexpr int kMostWords = kMostAbreastRows / kWordRows;
+constexpr int kMostWords = kMaxBatchRows / kWordRows;
 // Masks are looked up for so many columns at a time, which is quicker than gathering them.
 constexpr int kBlockColumns = 16;
 
-struct alignas(64) Texts : std::array<uint64_t, kMostAbreast> {};
+struct alignas(64) Texts : std::array<uint64_t, kMaxBatchKeys> {};
 
 // One word of a BitColumn, for each text.
 struct WordOfEach {
@@ -76,8 +76,8 @@ HWY_INLINE void advance_column(WordOfEach* words, const Matches* matches, int co
 
 // Words outside the band stand still, which takes their cells to be one more than their neighbours.
 template <Edits kEdits, class Symbol>
-void measure_abreast(Pattern pattern, std::span<const std::span<const Symbol>> texts, int budget,
-                     int* distances) {
+void measure_batch(Pattern pattern, std::span<const std::span<const Symbol>> texts, int budget,
+                   int* distances) {
   const int words = pattern.words();
   std::array<WordOfEach, kMostWords> column;
   for (int word = 0; word < words; ++word) {
@@ -131,18 +131,18 @@ void measure_abreast(Pattern pattern, std::span<const std::span<const Symbol>> t
 template <class Symbol>
 void measure_by(Edits edits, Pattern pattern, std::span<const std::span<const Symbol>> texts,
                 int budget, int* distances) {
-  const auto measure = edits == Edits::kDamerau ? &measure_abreast<Edits::kDamerau, Symbol>
-                                                : &measure_abreast<Edits::kLevenshtein, Symbol>;
+  const auto measure = edits == Edits::kDamerau ? &measure_batch<Edits::kDamerau, Symbol>
+                                                : &measure_batch<Edits::kLevenshtein, Symbol>;
   measure(pattern, texts, budget, distances);
 }
 
-void narrow_abreast(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
-                    int budget, int* distances) {
+void narrow_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
+                  int budget, int* distances) {
   measure_by(edits, pattern, texts, budget, distances);
 }
 
-void wide_abreast(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
-                  int budget, int* distances) {
+void wide_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
+                int budget, int* distances) {
   measure_by(edits, pattern, texts, budget, distances);
 }
 
@@ -153,19 +153,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace metricdb {
 
-HWY_EXPORT(narrow_abreast);
-HWY_EXPORT(wide_abreast);
+HWY_EXPORT(narrow_batch);
+HWY_EXPORT(wide_batch);
 
-void distances_abreast(Edits edits, Pattern pattern,
-                       std::span<const std::span<const uint8_t>> texts, int budget,
-                       int* distances) {
-  HWY_DYNAMIC_DISPATCH(narrow_abreast)(edits, pattern, texts, budget, distances);
+void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
+                     int budget, int* distances) {
+  HWY_DYNAMIC_DISPATCH(narrow_batch)(edits, pattern, texts, budget, distances);
 }
 
-void distances_abreast(Edits edits, Pattern pattern,
-                       std::span<const std::span<const uint32_t>> texts, int budget,
-                       int* distances) {
-  HWY_DYNAMIC_DISPATCH(wide_abreast)(edits, pattern, texts, budget, distances);
+void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
+                     int budget, int* distances) {
+  HWY_DYNAMIC_DISPATCH(wide_batch)(edits, pattern, texts, budget, distances);
 }
 
 }  // namespace metricdb
