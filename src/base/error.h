@@ -1,4 +1,4 @@
-// The one exception that the core shows to users.
+// The exception for errors that users see. The server reports it with a message, detail and hint.
 #pragma once
 
 #include <exception>

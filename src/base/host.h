@@ -1,4 +1,5 @@
-// What the core asks of the program around it: memory and cancellation.
+// Memory allocation and cancellation: the two services that code outside pg/ needs from the server.
+// Unit tests supply their own.
 #pragma once
 
 #include <boost/container/vector.hpp>
@@ -17,7 +18,7 @@ class Host {
   // Aligned to 8 bytes. Throws std::bad_alloc.
   virtual void* allocate(size_t bytes) = 0;
   virtual void release(void* memory) noexcept = 0;
-  // Throws if the user has cancelled. Call it at least every few milliseconds.
+  // Throws if the query has been cancelled. Long loops must call it every few milliseconds.
   virtual void check_cancel() = 0;
 
  protected:
@@ -72,6 +73,7 @@ struct HostDeleter {
   }
 };
 
+// A unique_ptr to an object in a Host's memory; see make_owned().
 template <class T>
 using Owned = std::unique_ptr<T, HostDeleter>;
 

@@ -1,4 +1,4 @@
-// Outward rounding. A stored or compared bound is only ever rounded away from what it bounds.
+// Directed rounding. Lower bounds are rounded down and upper bounds up, so that they stay valid.
 #pragma once
 
 #include <cmath>
@@ -18,7 +18,7 @@ inline float round_up(double value) {
 // The greatest float that is not above `value`.
 inline float round_down(double value) { return -round_up(-value); }
 
-// The greatest double below `value`: `d < r` is `d <= just_below(r)`.
+// The greatest double below `value`. It turns `d < r` into `d <= just_below(r)`.
 inline double just_below(double value) { return std::nextafter(value, -kInfinity); }
 
 }  // namespace metricdb

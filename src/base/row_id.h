@@ -1,4 +1,4 @@
-// A table row's address: 48 bits, which the server makes of a block and an offset.
+// A table row's address: PostgreSQL's tuple identifier (block and offset) packed into 48 bits.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Sorting that can be cancelled, for arrays that may be as long as a table.
+// A sort that checks for cancellation, for arrays that may be as long as a table.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@ namespace metricdb {
 
 template <class T, class Less = std::less<>>
 void sort_checking_cancel(std::span<T> items, Host& host, Less less = {}) {
-  uint16_t comparisons = 0;
+  uint16_t comparisons = 0;  // wraps around, so the check runs every 65,536 comparisons
   std::ranges::sort(items, [&](const T& a, const T& b) {
     if (++comparisons == 0) host.check_cancel();
     return less(a, b);

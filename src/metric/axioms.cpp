@@ -11,14 +11,19 @@ namespace {
 
 using Axiom = AxiomViolation::Axiom;
 
+// A d(x, x) above this fraction of the greatest distance is not rounding. Chosen, not measured.
+constexpr double kMaxSelfDistance = 0.25;
+
 [[noreturn]] void refuse(const Metric& metric, const AxiomViolation& violation) {
   metric.explain(violation);
   throw violation;
 }
 
-// Returns the greatest d(x, x). A small one is rounding, as in a great circle by acos, whose error
-// does not shrink with the data. A large one is the mark of a similarity, unless the keys are all
-// at one spot: then rounding spares some of them, or makes every distance the same.
+// Checks that d(x, x) is about zero, and returns its greatest value. A small one is rounding error,
+// as in a great-circle distance by acos. A large one means that the function is a similarity.
+//
+// If the sampled keys are all nearly equal, rounding error is as large as any distance. That case
+// is told apart by some d(x, x) being exactly zero, or by all distances being the same.
 double check_identity(const DistanceTable& table) {
   size_t worst = 0;
   double noise = 0;
@@ -29,7 +34,7 @@ double check_identity(const DistanceTable& table) {
     some_exact = some_exact || own == 0;
   }
   const bool flat = std::ranges::all_of(table.cells(), [&](double cell) { return cell == noise; });
-  if (noise > table.scale() / 4 && !some_exact && !flat)
+  if (noise > table.scale() * kMaxSelfDistance && !some_exact && !flat)
     refuse(table.metric(), {Axiom::kIdentity, {table.keys()[worst]}, {noise}});
   return noise;
 }

@@ -1,4 +1,4 @@
-// Measures a sample, and checks the metric axioms on it.
+// Checks the metric axioms (identity, symmetry, the triangle inequality) on a sample of keys.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace metricdb {
 
-// The distances from each of the first few keys of a sample to all of them.
+// A matrix of the distances from each of the first `rows` keys to all keys.
 class DistanceTable {
  public:
   DistanceTable(std::span<const Bytes> keys, size_t rows, const Metric& metric, Host& host);
@@ -32,7 +32,7 @@ class DistanceTable {
   double scale_ = 0;
 };
 
-// Thrown as it is if the metric does not explain it.
+// A counterexample to an axiom. It is thrown itself only if Metric::explain() throws no Error.
 struct AxiomViolation : std::exception {
   enum class Axiom {
     kIdentity,  // distances[0] is d(x, x)
@@ -55,14 +55,16 @@ inline constexpr const char* kTriangleHint =
     "or give metric_define relaxation => 2. If the excess is rounding, give it a greater "
     "tolerance.";
 
-// For a search that measures a row nearer than its bound.
+// Raised when a search finds a row's exact distance below its lower bound, which a metric rules
+// out.
 [[noreturn]] void throw_bound_broken();
 
-// Returns the inequality that the distance is trusted to obey, or refuses the metric.
-// `tolerance` is a distance's rounding error, as a share of the table's scale or of the distance.
+// Throws if the table breaks an axiom. Otherwise returns the inequality that searches may rely on.
+// `tolerance` is a distance's rounding error, as a fraction of the table's scale or of the
+// distance.
 Triangle check_axioms(const DistanceTable& table, double relaxation, double tolerance, Host& host);
 
-// Measures one triangle, and refuses the metric if that breaks the inequality.
+// Computes the distances between three keys, and throws if they break the inequality.
 void check_triangle(std::array<Bytes, 3> keys, const Triangle& triangle, const Metric& metric,
                     Host& host);
 

@@ -27,11 +27,11 @@ HWY_INLINE void store_field(WordLanes lanes, BitColumn* columns, uint64_t BitCol
   for (size_t i = 0; i < hn::Lanes(WordTag()); ++i) columns[i].*field = words[i];
 }
 
-// A word needs the step that leaves the word above it, so each lane runs one column behind the
-// lane before.
+// Each lane holds one word of the pattern. A word needs the carry from the word above it, so each
+// lane runs one column behind the lane before it: a wavefront.
 template <Edits kEdits, class Symbol>
 void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Symbol> text,
-                  uint8_t* steps) {
+                  uint8_t* carries) {
   const WordTag d;
   const size_t words = hn::Lanes(d);
   std::array<int64_t, kMaxWavefrontWords> lanes_before{};
@@ -43,13 +43,14 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
   auto up = load_field(columns, &BitColumn::up);
   auto down = load_field(columns, &BitColumn::down);
   auto matched = load_field(columns, &BitColumn::matched);
-  auto not_level = load_field(columns, &BitColumn::not_level);
+  auto diag_one = load_field(columns, &BitColumn::diag_one);
   auto swaps_along = load_field(columns, &BitColumn::swaps_along);
   auto rise = hn::Zero(d);
   auto fall = hn::Zero(d);
-  auto swap_step = hn::Zero(d);
-  // Lane n is delayed by n columns in stages of 1, 2 and 4, which is far quicker than a gather.
-  // a, b and c are the inputs of the stages, numbered by their age.
+  auto swap_carry = hn::Zero(d);
+  // Lane n needs the match mask of n columns ago. A shift register with stages that delay by 1, 2
+  // and 4 columns supplies it, far quicker than a gather. a, b and c are the inputs of the three
+  // stages, and the digit is their age in columns.
   const auto delay = [&](uint64_t columns, WordLanes now, WordLanes then) HWY_ATTR {
     return hn::IfThenElse(hn::TestBit(lane, hn::Set(d, columns)), then, now);
   };
@@ -74,11 +75,11 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
     c3 = c2;
     c2 = c1;
     c1 = c0;
-    rise = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kRiseBit & 1), rise);
-    fall = hn::IfThenElse(top, hn::Set(d, steps[entering] >> kFallBit & 1), fall);
+    rise = hn::IfThenElse(top, hn::Set(d, carries[entering] >> kRiseBit & 1), rise);
+    fall = hn::IfThenElse(top, hn::Set(d, carries[entering] >> kFallBit & 1), fall);
     if constexpr (kEdits == Edits::kDamerau)
-      swap_step = hn::IfThenElse(top, hn::Set(d, steps[entering]), swap_step);
-    // At either end of the text, some lanes have no column.
+      swap_carry = hn::IfThenElse(top, hn::Set(d, carries[entering]), swap_carry);
+    // While the wavefront enters or leaves the text, lanes outside it keep their values.
     const auto update = [&](WordLanes& field, WordLanes next) HWY_ATTR {
       if (time + 1 >= words && time < text.size()) {
         field = next;
@@ -90,35 +91,36 @@ void sweep_kernel(BitColumn* columns, const uint64_t* masks, std::span<const Sym
       }
     };
 
-    advance_lanes<kEdits>(matches, up, down, matched, not_level, swaps_along, rise, fall, swap_step,
+    advance_lanes<kEdits>(matches, up, down, matched, diag_one, swaps_along, rise, fall, swap_carry,
                           update);
     rise = hn::TableLookupLanes(rise, rotation);
     fall = hn::TableLookupLanes(fall, rotation);
-    if constexpr (kEdits == Edits::kDamerau) swap_step = hn::TableLookupLanes(swap_step, rotation);
+    if constexpr (kEdits == Edits::kDamerau)
+      swap_carry = hn::TableLookupLanes(swap_carry, rotation);
     if (time + 1 >= words) {
-      steps[time + 1 - words] =
-          static_cast<uint8_t>(hn::GetLane(hn::Or3(rise, hn::Add(fall, fall), swap_step)));
+      carries[time + 1 - words] =
+          static_cast<uint8_t>(hn::GetLane(hn::Or3(rise, hn::Add(fall, fall), swap_carry)));
     }
   }
   store_field(up, columns, &BitColumn::up);
   store_field(down, columns, &BitColumn::down);
   store_field(matched, columns, &BitColumn::matched);
-  store_field(not_level, columns, &BitColumn::not_level);
+  store_field(diag_one, columns, &BitColumn::diag_one);
   store_field(swaps_along, columns, &BitColumn::swaps_along);
 }
 
 void sweep_narrow(Edits edits, BitColumn* columns, const uint64_t* masks,
-                  std::span<const uint8_t> text, uint8_t* steps) {
+                  std::span<const uint8_t> text, uint8_t* carries) {
   const auto sweep = edits == Edits::kDamerau ? &sweep_kernel<Edits::kDamerau, uint8_t>
                                               : &sweep_kernel<Edits::kLevenshtein, uint8_t>;
-  sweep(columns, masks, text, steps);
+  sweep(columns, masks, text, carries);
 }
 
 void sweep_wide(Edits edits, BitColumn* columns, const uint64_t* masks,
-                std::span<const uint32_t> text, uint8_t* steps) {
+                std::span<const uint32_t> text, uint8_t* carries) {
   const auto sweep = edits == Edits::kDamerau ? &sweep_kernel<Edits::kDamerau, uint32_t>
                                               : &sweep_kernel<Edits::kLevenshtein, uint32_t>;
-  sweep(columns, masks, text, steps);
+  sweep(columns, masks, text, carries);
 }
 
 }  // namespace metricdb::HWY_NAMESPACE
@@ -134,13 +136,13 @@ HWY_EXPORT(sweep_wide);
 int wavefront_words() { return HWY_DYNAMIC_DISPATCH(words_kernel)(); }
 
 void sweep_wavefront(Edits edits, BitColumn* columns, const uint64_t* masks,
-                     std::span<const uint8_t> text, uint8_t* steps) {
-  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_narrow)(edits, columns, masks, text, steps);
+                     std::span<const uint8_t> text, uint8_t* carries) {
+  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_narrow)(edits, columns, masks, text, carries);
 }
 
 void sweep_wavefront(Edits edits, BitColumn* columns, const uint64_t* masks,
-                     std::span<const uint32_t> text, uint8_t* steps) {
-  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_wide)(edits, columns, masks, text, steps);
+                     std::span<const uint32_t> text, uint8_t* carries) {
+  if (!text.empty()) HWY_DYNAMIC_DISPATCH(sweep_wide)(edits, columns, masks, text, carries);
 }
 
 }  // namespace metricdb

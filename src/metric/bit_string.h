@@ -25,7 +25,8 @@ struct BitCounts {
 // Requires equal sizes.
 BitCounts count_bits(Bytes a, Bytes b);
 
-// One division, so that 3 of 10 equals the 0.3 that a user types. Two empty sets are at 0.
+// Uses a single division, so that 3 / 10 equals the literal 0.3; 1 - 7 / 10 would not. Two empty
+// sets are at distance 0.
 inline double jaccard_distance(uint64_t both, uint64_t either) {
   return either == 0 ? 0 : static_cast<double>(either - both) / static_cast<double>(either);
 }

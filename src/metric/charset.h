@@ -9,8 +9,8 @@
 
 namespace metricdb {
 
-// A character is named by its bytes read as a big-endian number: below 256 if there is just one.
-// Models store this struct. Any contents, and any text, split without harm.
+// A character's number is its bytes read as a big-endian integer, so it is below 256 for a single
+// byte. Models store this struct, so it must be safe with damaged contents, and with invalid text.
 struct Charset {
   static Charset utf8() {
     Charset charset;

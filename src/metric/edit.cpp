@@ -9,8 +9,9 @@
 namespace metricdb {
 namespace {
 
-// Numbers characters densely. One of a single byte is its own symbol, and all longer ones that the
-// query lacks share a symbol.
+// Maps characters to small numbers, called symbols, that can index an array of match masks. A
+// one-byte character is its own symbol. Each multibyte character of the query gets a new one, and
+// all other multibyte characters share kAbsent, which matches nothing.
 class Alphabet {
  public:
   explicit Alphabet(Host& host) : slots_(host) {}
@@ -51,13 +52,24 @@ class Alphabet {
   uint32_t size_ = kAbsent + 1;
 };
 
-// From a longer query a single key is measured in stripes, whose masks are made anew each time.
-constexpr int kMostMaskedRows = 2 * kWordRows;
-// Measuring abreast pays from this length of query, and for so many keys.
-constexpr int kMinBatchRows = 20;
+// A query of up to this many characters has its match masks built once. A longer one is compared
+// with a single key in stripes, which rebuild their masks for every key.
+constexpr int kMaxShortPatternRows = 2 * kWordRows;
+// The remaining constants choose between algorithms that give the same result. No measurement of
+// the crossover points is on record.
+
+// A batch, with one key in each SIMD lane, needs a query this long and this many keys.
+constexpr int kMinBatchPatternRows = 20;
 constexpr size_t kMinBatchKeys = 4;
-// Within this budget, diagonals are quicker still.
-constexpr int kBudgetForDiagonals = 12;
+// Up to this limit, levenshtein_by_diagonals() on each key is preferred to a batch.
+constexpr int kMaxLimitForDiagonals = 12;
+// It is also tried first on a single key, with a budget that grows with the query's length.
+constexpr int kBaseDiagonalBudget = 8;
+constexpr int kCharactersPerDiagonalEdit = 32;
+// A band that proves too narrow is widened by this factor.
+constexpr int kBandGrowth = 4;
+// A narrow band is tried only if it is more than this many times quicker than the full one.
+constexpr int kMinBandSpeedup = 3;
 
 template <Edits kEdits>
 class EditProbe final : public Probe {
@@ -72,7 +84,7 @@ class EditProbe final : public Probe {
         key_symbols_(host),
         masks_(host),
         stripe_masks_(host),
-        steps_(host) {
+        carries_(host) {
     if (narrow_) {
       query_symbols_.assign(query.begin(), query.end());
     } else {
@@ -81,7 +93,7 @@ class EditProbe final : public Probe {
       charset.for_each(
           query, [&](uint32_t character) { query_symbols_.push_back(alphabet_.add(character)); });
     }
-    if (rows() <= kMostMaskedRows) make_masks();
+    if (rows() <= kMaxShortPatternRows) make_masks();
   }
 
   double distance(Bytes key, double limit) override {
@@ -91,24 +103,24 @@ class EditProbe final : public Probe {
   }
 
   size_t batch_size() const override {
-    return rows() >= kMinBatchRows && rows() <= kMaxBatchRows ? kMaxBatchKeys : 1;
+    return rows() >= kMinBatchPatternRows && rows() <= kMaxBatchPatternRows ? kMaxBatchKeys : 1;
   }
 
   void distances(std::span<const Bytes> keys, double limit, double* results) override {
     if (keys.size() < kMinBatchKeys ||
-        (kEdits == Edits::kLevenshtein && rows() > kWordRows && limit <= kBudgetForDiagonals)) {
+        (kEdits == Edits::kLevenshtein && rows() > kWordRows && limit <= kMaxLimitForDiagonals)) {
       return Probe::distances(keys, limit, results);
     }
     if (narrow_ && std::ranges::all_of(keys, [&](Bytes key) { return charset_.is_narrow(key); }))
-      return measure_together<uint8_t>(query_, keys, limit, results);
+      return measure_batch<uint8_t>(query_, keys, limit, results);
     size_t bytes = 0;
     for (const Bytes key : keys) bytes += key.size();
     key_symbols_.resize(bytes, kUninitialised);
     std::array<std::span<const uint32_t>, kMaxBatchKeys> texts;
     for (size_t at = 0, used = 0; at < keys.size(); used += texts[at++].size())
       texts[at] = symbols_of(keys[at], key_symbols_.data() + used);
-    measure_together<uint32_t>(span_of(query_symbols_), std::span(texts).first(keys.size()), limit,
-                               results);
+    measure_batch<uint32_t>(span_of(query_symbols_), std::span(texts).first(keys.size()), limit,
+                            results);
   }
 
  private:
@@ -122,7 +134,7 @@ class EditProbe final : public Probe {
       masks_[i / kWordRows * alphabet_.size() + query_symbols_[i]] |= uint64_t{1} << i % kWordRows;
   }
 
-  // `to` has room for a symbol to each byte.
+  // Writes a key's symbols to `to`, which must have room for one symbol per byte of the key.
   std::span<const uint32_t> symbols_of(Bytes key, uint32_t* to) const {
     uint32_t* next = to;
     charset_.for_each(key, [&](uint32_t character) { *next++ = alphabet_.find(character); });
@@ -130,13 +142,12 @@ class EditProbe final : public Probe {
   }
 
   template <class Symbol>
-  void measure_together(std::span<const Symbol> query,
-                        std::span<const std::span<const Symbol>> keys, double limit,
-                        double* results) {
+  void measure_batch(std::span<const Symbol> query, std::span<const std::span<const Symbol>> keys,
+                     double limit, double* results) {
     std::array<std::span<const Symbol>, kMaxBatchKeys> texts;
     std::array<double*, kMaxBatchKeys> places;
     size_t count = 0;
-    // All lanes would wait for a text that is far longer.
+    // A batch takes as long as its longest key, so a much longer one is measured on its own.
     const int longest = 2 * rows() + kWordRows;
     for (const std::span<const Symbol> key : keys) {
       const auto columns = static_cast<int>(key.size());
@@ -150,7 +161,7 @@ class EditProbe final : public Probe {
     if (count == 0) return;
     if (masks_.empty()) make_masks();
     std::array<int, kMaxBatchKeys> found;
-    distances_batch(kEdits, pattern(), std::span(texts).first(count),
+    batch_distances(kEdits, pattern(), std::span(texts).first(count),
                     limit < longest ? static_cast<int>(limit) : longest, found.data());
     for (size_t at = 0; at < count; ++at) *places[at] = found[at];
   }
@@ -164,61 +175,63 @@ class EditProbe final : public Probe {
     if (query.size() <= kWordRows) {
       if (kEdits == Edits::kDamerau && budget < longer) {
         // An edit or a swap takes at most one symbol out of a common subsequence.
-        const int least = longer - common_subsequence_in_word(pattern(), key);
-        if (least > budget) return least;
+        const int lower_bound = longer - common_subsequence_in_word(pattern(), key);
+        if (lower_bound > budget) return lower_bound;
       }
       return distance_in_word<kEdits>(pattern(), key);
     }
-    if (kEdits == Edits::kDamerau) return in_several_words(query, key, gap, budget);
+    if (kEdits == Edits::kDamerau) return measure_long(query, key, gap, budget);
 
-    // Cheap attempts come first, since near keys matter most. A failed one gives up early.
-    const int attempt =
-        std::min({budget, 8 + static_cast<int>(query.size()) / 32, kMaxDiagonalBudget});
+    // Try a small budget first: it is cheap, and is enough for the near keys that a search wants.
+    const int attempt = std::min(
+        {budget, kBaseDiagonalBudget + static_cast<int>(query.size()) / kCharactersPerDiagonalEdit,
+         kMaxDiagonalBudget});
     if (attempt >= gap && (expect_near_ || attempt == budget)) {
       const int found = levenshtein_by_diagonals(query, key, attempt);
       if (found <= attempt || attempt == budget) return found;
     }
-    const int found = in_several_words(query, key, gap, budget);
+    const int found = measure_long(query, key, gap, budget);
     expect_near_ = found <= attempt;
     return found;
   }
 
   template <class Symbol>
-  int in_several_words(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
-                       int budget) {
+  int measure_long(std::span<const Symbol> query, std::span<const Symbol> key, int gap,
+                   int budget) {
     const auto rows = static_cast<int>(query.size());
-    if (rows <= kMostMaskedRows) return distance_in_two_words<kEdits>(pattern(), key);
+    if (rows <= kMaxShortPatternRows) return distance_in_two_words<kEdits>(pattern(), key);
     const int words = wavefront_words();
     stripe_masks_.resize(alphabet_.size() * words);
     const auto columns = static_cast<int>(key.size());
-    // In the time that one word takes over one column; a wavefront takes about twice that.
+    // Estimates the time for a band of `width` diagonals. The unit is one word advanced by one
+    // column; a wavefront of several words takes about two units for a column.
     const auto time = [&](int stripe_words, int width) {
       const int height = stripe_words * kWordRows;
       const int64_t stripes = (rows + height - 1) / height;
       return stripes * std::min(columns, width + height) * (stripe_words == 1 ? 1 : 2);
     };
-    const auto least_time = [&](int width) { return std::min(time(1, width), time(words, width)); };
-    // The band widens until it holds the answer.
-    for (int attempt = gap + kWordRows;; attempt *= 4) {
-      if (3 * least_time(attempt) >= least_time(budget)) attempt = budget;
-      const int chosen = time(1, attempt) == least_time(attempt) ? 1 : words;
+    const auto best_time = [&](int width) { return std::min(time(1, width), time(words, width)); };
+    // Start with a narrow band, and widen it until the distance is within it.
+    for (int attempt = gap + kWordRows;; attempt *= kBandGrowth) {
+      if (kMinBandSpeedup * best_time(attempt) >= best_time(budget)) attempt = budget;
+      const int chosen = time(1, attempt) == best_time(attempt) ? 1 : words;
       const int found = distance_by_stripes<kEdits>(query, key, attempt, chosen,
-                                                    stripe_masks_.data(), steps_, host_);
+                                                    stripe_masks_.data(), carries_, host_);
       if (found <= attempt || attempt == budget) return found;
     }
   }
 
   Charset charset_;
   Bytes query_;
-  bool narrow_;
-  bool expect_near_ = true;  // as the last key was; it affects speed only
+  bool narrow_;              // every character of the query is one byte
+  bool expect_near_ = true;  // the last key was within the small budget; affects speed only
   Host& host_;
   Alphabet alphabet_;
   Vector<uint32_t> query_symbols_;
   Vector<uint32_t> key_symbols_;
-  Vector<uint64_t> masks_;         // the pattern's
-  Vector<uint64_t> stripe_masks_;  // zeros
-  ByteVector steps_;
+  Vector<uint64_t> masks_;         // see Pattern
+  Vector<uint64_t> stripe_masks_;  // scratch for distance_by_stripes(), as is carries_
+  ByteVector carries_;
 };
 
 }  // namespace

@@ -11,23 +11,24 @@ HWY_BEFORE_NAMESPACE();
 namespace metricdb::HWY_NAMESPACE {
 namespace {
 
-constexpr int kMostWords = kMaxBatchRows / kWordRows;
-// Masks are looked up for so many columns at a time, which is quicker than gathering them.
+constexpr int kMaxWords = kMaxBatchPatternRows / kWordRows;
+// Match masks are looked up for this many columns at a time, which is quicker than a SIMD gather
+// for each column. The number was chosen, not measured.
 constexpr int kBlockColumns = 16;
 
-struct alignas(64) Texts : std::array<uint64_t, kMaxBatchKeys> {};
+struct alignas(64) PerText : std::array<uint64_t, kMaxBatchKeys> {};
 
-// One word of a BitColumn, for each text.
-struct WordOfEach {
-  Texts up;
-  Texts down;
-  Texts matched;
-  Texts not_level;
-  Texts swaps_along;
+// A BitColumn for each text, stored field by field so that SIMD can load it.
+struct BatchColumn {
+  PerText up;
+  PerText down;
+  PerText matched;
+  PerText diag_one;
+  PerText swaps_along;
 };
 
-// One word's matches in each column of a block.
-using Matches = std::array<Texts, kBlockColumns>;
+// The match masks of one word of the pattern, for each column of a block and each text.
+using Matches = std::array<PerText, kBlockColumns>;
 
 template <class Symbol>
 HWY_INLINE void look_up(const uint64_t* masks, const Symbol* symbols, size_t text, Matches& to) {
@@ -36,29 +37,30 @@ HWY_INLINE void look_up(const uint64_t* masks, const Symbol* symbols, size_t tex
 }
 
 template <Edits kEdits>
-HWY_INLINE void advance_word(WordOfEach& word, const Texts& matches, size_t lane, WordLanes& rise,
-                             WordLanes& fall, WordLanes& swap_step) {
+HWY_INLINE void advance_word(BatchColumn& word, const PerText& matches, size_t lane,
+                             WordLanes& rise, WordLanes& fall, WordLanes& swap_carry) {
   const WordTag d;
   auto up = hn::Load(d, &word.up[lane]);
   auto down = hn::Load(d, &word.down[lane]);
   auto matched = hn::Load(d, &word.matched[lane]);
-  auto not_level = hn::Load(d, &word.not_level[lane]);
+  auto diag_one = hn::Load(d, &word.diag_one[lane]);
   auto swaps_along = hn::Load(d, &word.swaps_along[lane]);
-  advance_lanes<kEdits>(hn::Load(d, &matches[lane]), up, down, matched, not_level, swaps_along,
-                        rise, fall, swap_step,
+  advance_lanes<kEdits>(hn::Load(d, &matches[lane]), up, down, matched, diag_one, swaps_along, rise,
+                        fall, swap_carry,
                         [](WordLanes& field, WordLanes next) HWY_ATTR { field = next; });
   hn::Store(up, d, &word.up[lane]);
   hn::Store(down, d, &word.down[lane]);
   if constexpr (kEdits == Edits::kDamerau) {
     hn::Store(matched, d, &word.matched[lane]);
-    hn::Store(not_level, d, &word.not_level[lane]);
+    hn::Store(diag_one, d, &word.diag_one[lane]);
     hn::Store(swaps_along, d, &word.swaps_along[lane]);
   }
 }
 
-// Each word waits for the one above it, so two vectors of texts go side by side.
+// Advances `count` words by one column. Each word depends on the carry of the one above it, so two
+// registers of texts are interleaved to hide that latency.
 template <Edits kEdits>
-HWY_INLINE void advance_column(WordOfEach* words, const Matches* matches, int count, int column,
+HWY_INLINE void advance_column(BatchColumn* words, const Matches* matches, int count, int column,
                                size_t lane) {
   const WordTag d;
   auto left_rise = hn::Set(d, 1);
@@ -74,17 +76,19 @@ HWY_INLINE void advance_column(WordOfEach* words, const Matches* matches, int co
   }
 }
 
-// Words outside the band stand still, which takes their cells to be one more than their neighbours.
+// Only the words that overlap the Band are advanced. A word left as it is takes each of its cells
+// to be one more than its neighbour, which is never too little, so a distance within the budget is
+// exact.
 template <Edits kEdits, class Symbol>
 void measure_batch(Pattern pattern, std::span<const std::span<const Symbol>> texts, int budget,
                    int* distances) {
   const int words = pattern.words();
-  std::array<WordOfEach, kMostWords> column;
+  std::array<BatchColumn, kMaxWords> column;
   for (int word = 0; word < words; ++word) {
     column[word].up.fill(~uint64_t{0});
     column[word].down.fill(0);
     if constexpr (kEdits == Edits::kDamerau)
-      column[word].matched = column[word].not_level = column[word].swaps_along = {};
+      column[word].matched = column[word].diag_one = column[word].swaps_along = {};
   }
   const auto distance_now = [&](size_t text) {
     auto distance = static_cast<int>(texts[text].size());
@@ -100,13 +104,14 @@ void measure_batch(Pattern pattern, std::span<const std::span<const Symbol>> tex
   budget = std::min(budget, std::max(pattern.rows, columns));
   const int low = Band(pattern.rows, static_cast<int>(shortest.size()), budget).low;
   const int high = Band(pattern.rows, columns, budget).high;
-  std::array<Matches, kMostWords> matches;
+  std::array<Matches, kMaxWords> matches;
   std::fill_n(matches.begin(), words, Matches{});
 
   for (int start = 0; start < columns; start += kBlockColumns) {
     const int first = std::clamp((start - high) / kWordRows, 0, words - 1);
     const int count = std::min(words, (start + kBlockColumns - low) / kWordRows + 1) - first;
-    std::array<uint32_t, kBlockColumns> ending{};  // the texts whose last column this is
+    std::array<uint32_t, kBlockColumns>
+        ending{};  // per column, a bit for each text that ends there
     for (size_t text = 0; text < texts.size(); ++text) {
       const int left = static_cast<int>(texts[text].size()) - start;
       if (left <= 0) continue;
@@ -156,12 +161,12 @@ namespace metricdb {
 HWY_EXPORT(narrow_batch);
 HWY_EXPORT(wide_batch);
 
-void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
+void batch_distances(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
                      int budget, int* distances) {
   HWY_DYNAMIC_DISPATCH(narrow_batch)(edits, pattern, texts, budget, distances);
 }
 
-void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
+void batch_distances(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
                      int budget, int* distances) {
   HWY_DYNAMIC_DISPATCH(wide_batch)(edits, pattern, texts, budget, distances);
 }

@@ -1,17 +1,17 @@
-// Edit distances from one pattern to several texts at once, a text to each vector lane.
+// Edit distances from one pattern to several texts at once, with one text in each SIMD lane.
 #pragma once
 
 #include "metric/edit_kernels.h"
 
 namespace metricdb {
 
-inline constexpr int kMaxBatchRows = 16 * kWordRows;
+inline constexpr int kMaxBatchPatternRows = 16 * kWordRows;
 
-// Each distance is as edit_kernels.h says for a budget. There are at most kMaxBatchKeys texts, and
-// 1 to kMaxBatchRows rows.
-void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
+// Writes each text's distance, or budget + 1 if it exceeds `budget`. Requires at most kMaxBatchKeys
+// texts, and a pattern of 1 to kMaxBatchPatternRows symbols.
+void batch_distances(Edits edits, Pattern pattern, std::span<const std::span<const uint8_t>> texts,
                      int budget, int* distances);
-void distances_batch(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
+void batch_distances(Edits edits, Pattern pattern, std::span<const std::span<const uint32_t>> texts,
                      int budget, int* distances);
 
 }  // namespace metricdb

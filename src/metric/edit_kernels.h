@@ -1,6 +1,6 @@
 // Edit distances between arrays of symbols, which are bytes or numbered characters.
 //
-// Each function that takes a `budget` returns the distance if that is at most the budget, and
+// Each function that takes a `budget` returns the distance if that is at max_length the budget, and
 // budget + 1 otherwise. The budget is at least the difference in length, and neither array is
 // empty.
 #pragma once
@@ -17,21 +17,22 @@
 
 namespace metricdb {
 
-// The diagonals (column minus row) that a script of at most `budget` edits can visit, and one
-// more on each side, where a swap finds its matches.
+// Ukkonen's band: the diagonals (column minus row) that an alignment with at most `budget` edits
+// can touch. It has one more on each side, where a swap looks for its matches.
 struct Band {
   Band(int rows, int columns, int budget)
       : goal(columns - rows), low(-(budget - goal) / 2 - 1), high((budget + goal) / 2 + 1) {}
 
-  int goal;
+  int goal;  // the diagonal of the matrix's last cell, which holds the distance
   int low;
   int high;
 };
 
-// The rows of a query that hold each symbol, as bits.
+// A query's match masks (Myers' Peq): for each symbol, a bit for each row of the matrix that holds
+// it.
 struct Pattern {
   int words() const { return (rows + kWordRows - 1) / kWordRows; }
-  // Indexed by symbol.
+  // The masks of rows 64 * number and up, indexed by symbol.
   const uint64_t* word(int number) const { return masks + number * symbols; }
 
   const uint64_t* masks;
@@ -43,18 +44,18 @@ struct Pattern {
 template <Edits kEdits, class Symbol>
 int distance_in_word(Pattern pattern, std::span<const Symbol> text) {
   BitColumn column;
-  for (const Symbol symbol : text) column.advance<kEdits>(pattern.masks[symbol], kRisingStep);
+  for (const Symbol symbol : text) column.advance<kEdits>(pattern.masks[symbol], kRisingCarry);
   return static_cast<int>(text.size()) + column.gain(pattern.rows);
 }
 
-// The same for 65 to 128 rows. Most sentences are no longer.
+// The same for 65 to 128 rows, which covers most sentences.
 template <Edits kEdits, class Symbol>
 int distance_in_two_words(Pattern pattern, std::span<const Symbol> text) {
   BitColumn upper;
   BitColumn lower;
   for (const Symbol symbol : text) {
     lower.advance<kEdits>(pattern.word(1)[symbol],
-                          upper.advance<kEdits>(pattern.word(0)[symbol], kRisingStep));
+                          upper.advance<kEdits>(pattern.word(0)[symbol], kRisingCarry));
   }
   return static_cast<int>(text.size()) + upper.gain(kWordRows) +
          lower.gain(pattern.rows - kWordRows);
@@ -72,21 +73,22 @@ int common_subsequence_in_word(Pattern pattern, std::span<const Symbol> text) {
 }
 
 template <class Symbol>
-int common_prefix(const Symbol* a, const Symbol* b, int most) {
-  constexpr int kStep = 8 / sizeof(Symbol);
+int common_prefix(const Symbol* a, const Symbol* b, int max_length) {
+  constexpr int kSymbolsPerWord = 8 / sizeof(Symbol);
   int length = 0;
-  for (; length + kStep <= most; length += kStep) {
+  for (; length + kSymbolsPerWord <= max_length; length += kSymbolsPerWord) {
     const uint64_t differ =
         load<uint64_t>(bytes_of(a + length).data()) ^ load<uint64_t>(bytes_of(b + length).data());
     if (differ == 0) continue;
     const int equal_bits = std::endian::native == std::endian::little ? std::countr_zero(differ)
                                                                       : std::countl_zero(differ);
-    return length + equal_bits / (kWordRows / kStep);
+    return length + equal_bits / (kWordRows / kSymbolsPerWord);
   }
-  while (length < most && a[length] == b[length]) ++length;
+  while (length < max_length && a[length] == b[length]) ++length;
   return length;
 }
 
+// Sizes the array on the stack below. Chosen, not measured.
 inline constexpr int kMaxDiagonalBudget = 48;
 
 // Levenshtein by Ukkonen's diagonal transitions, in about budget^2 / 2 steps and one pass over the
@@ -97,7 +99,7 @@ int levenshtein_by_diagonals(std::span<const Symbol> a, std::span<const Symbol> 
   const auto columns = static_cast<int>(b.size());
   const int goal = columns - rows;
   std::array<int, 2 * kMaxDiagonalBudget + 3> storage;
-  int* reached = storage.data() + kMaxDiagonalBudget + 1;  // the last row, for each diagonal
+  int* reached = storage.data() + kMaxDiagonalBudget + 1;  // furthest row on each diagonal
   std::fill(reached - budget - 1, reached + budget + 2, -2);
   reached[0] = -1;
   for (int edits = 0; edits <= budget; ++edits) {
@@ -116,19 +118,21 @@ int levenshtein_by_diagonals(std::span<const Symbol> a, std::span<const Symbol> 
   return budget + 1;
 }
 
-// The distance over the band, in stripes of `words` words of rows, so that memory is linear in the
-// input. `words` is 1 or wavefront_words(). `masks` has that many zeros for each symbol, and is
-// left so. `steps` is scratch.
+// The distance for patterns of any length. It computes only the Band, in horizontal stripes of 64 *
+// `words` rows, so that memory is linear in the input. `words` is 1 or wavefront_words(). `masks`
+// is scratch with `words` zeros for each symbol, and is zero again on return. `carries` is scratch
+// too.
 //
-// Cells beside the band are taken to be one more than their neighbours, which is never too little.
-// Values never fall along a diagonal, so one above the budget on the goal's diagonal is final.
+// Cells just outside the band are taken to be one more than their neighbours, which is never too
+// little. Values never fall along a diagonal, so it stops once the goal's diagonal exceeds the
+// budget.
 template <Edits kEdits, class Symbol>
 int distance_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, int budget, int words,
-                        uint64_t* masks, ByteVector& steps, Host& host) {
+                        uint64_t* masks, ByteVector& carries, Host& host) {
   const auto rows = static_cast<int>(a.size());
   const auto columns = static_cast<int>(b.size());
   const Band band(rows, columns, budget);
-  steps.assign(b.size(), kRisingStep);
+  carries.assign(b.size(), kRisingCarry);
   int on_goal = std::abs(band.goal);
   for (int top = 0; top < rows && on_goal <= budget; top += words * kWordRows) {
     host.check_cancel();
@@ -141,16 +145,16 @@ int distance_by_stripes(std::span<const Symbol> a, std::span<const Symbol> b, in
     const auto sweep = [&](int from, int to) {
       const std::span<const Symbol> text = b.subspan(from, to - from);
       if (words == 1) {
-        stack[0].template sweep<kEdits>(masks, text, steps.data() + from);
+        stack[0].template sweep<kEdits>(masks, text, carries.data() + from);
       } else {
-        sweep_wavefront(kEdits, stack.data(), masks, text, steps.data() + from);
+        sweep_wavefront(kEdits, stack.data(), masks, text, carries.data() + from);
       }
     };
     // The goal's diagonal enters the stripe at one column and leaves at another.
     const int enters = std::max(0, top + band.goal);
     const int leaves = std::max(0, top + height + band.goal);
     if (enters == 0) on_goal = top;
-    for (int j = enters; j < leaves; ++j) on_goal += slope_of(steps[j]);
+    for (int j = enters; j < leaves; ++j) on_goal += horizontal_delta(carries[j]);
     sweep(std::max(0, top + band.low), leaves);
     for (int i = 0; i < height; i += kWordRows)
       on_goal += stack[i / kWordRows].gain(std::min(kWordRows, height - i));

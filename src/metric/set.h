@@ -35,13 +35,14 @@ class SetReader {
   Bytes rest_;
 };
 
-// Reorders `elements`, which may repeat.
+// Makes a key of `elements`, which may have duplicates. Sorts them in place.
 ByteVector set_key(std::span<Bytes> elements, Host& host);
 
-// An integer of any width as an element, in as few bytes as it needs. Writes to `storage`.
+// Encodes an integer as a set element, in as few bytes as it needs. The result points into
+// `storage`.
 Bytes integer_element(int64_t value, std::span<uint8_t, 8> storage);
 
-// Models depend on this hash.
+// Stored models and codes depend on this hash, so changing it changes the format.
 uint64_t hash_element(Bytes element);
 
 class SetMetric final : public Metric {

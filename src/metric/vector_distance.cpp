@@ -15,12 +15,13 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Dimension i goes to running sum i % kStripes, whatever the width of a register.
-constexpr size_t kStripes = 16;
-using Stripes = std::array<double, kStripes>;
-using Doubles = hn::CappedTag<double, kStripes / 2>;
+// Dimension i is added to accumulator i % kAccumulators whatever the width of a SIMD register,
+// which fixes the order of the additions. A block is kAccumulators consecutive dimensions.
+constexpr size_t kAccumulators = 16;
+using Accumulators = std::array<double, kAccumulators>;
+using Doubles = hn::CappedTag<double, kAccumulators / 2>;
 
-// A vector whose last stripes are padded with zeros, which change no distance.
+// A vector whose last block is padded with zeros, which change no distance.
 class Padded {
  public:
   explicit Padded(Bytes vector) : data_(vector.data()), whole_(vector.size() / sizeof tail_) {
@@ -28,45 +29,47 @@ class Padded {
                 reinterpret_cast<uint8_t*>(tail_.data()));
   }
 
-  HWY_INLINE hn::Vec<Doubles> load(size_t block, size_t stripe) const {
-    const float* from =
-        block < whole_ ? reinterpret_cast<const float*>(data_) + block * kStripes : tail_.data();
-    return hn::PromoteTo(Doubles(), hn::LoadU(hn::Rebind<float, Doubles>(), from + stripe));
+  HWY_INLINE hn::Vec<Doubles> load(size_t block, size_t slot) const {
+    const float* from = block < whole_
+                            ? reinterpret_cast<const float*>(data_) + block * kAccumulators
+                            : tail_.data();
+    return hn::PromoteTo(Doubles(), hn::LoadU(hn::Rebind<float, Doubles>(), from + slot));
   }
 
  private:
   const uint8_t* data_;
   size_t whole_;
-  std::array<float, kStripes> tail_{};
+  std::array<float, kAccumulators> tail_{};
 };
 
-// Folds step(sum, block, stripe) over a vector of `bytes` bytes.
-template <class Step>
-HWY_INLINE Stripes fold(size_t bytes, Step step) {
+// Applies total = combine(total, block, slot) to each block of a vector of `bytes` bytes, where
+// `slot` is the first accumulator in the register `total`.
+template <class Combine>
+HWY_INLINE Accumulators reduce(size_t bytes, Combine combine) {
   const Doubles d;
-  const size_t blocks = hwy::DivCeil(bytes, kStripes * sizeof(float));
-  Stripes stripes;
-  for (size_t stripe = 0; stripe < kStripes; stripe += 2 * hn::Lanes(d)) {
+  const size_t blocks = hwy::DivCeil(bytes, kAccumulators * sizeof(float));
+  Accumulators totals;
+  for (size_t slot = 0; slot < kAccumulators; slot += 2 * hn::Lanes(d)) {
     auto first = hn::Zero(d);
     auto second = hn::Zero(d);
     for (size_t block = 0; block < blocks; ++block) {
-      first = step(first, block, stripe);
-      second = step(second, block, stripe + hn::Lanes(d));
+      first = combine(first, block, slot);
+      second = combine(second, block, slot + hn::Lanes(d));
     }
-    hn::StoreU(first, d, &stripes[stripe]);
-    hn::StoreU(second, d, &stripes[stripe + hn::Lanes(d)]);
+    hn::StoreU(first, d, &totals[slot]);
+    hn::StoreU(second, d, &totals[slot + hn::Lanes(d)]);
   }
-  return stripes;
+  return totals;
 }
 
 template <class Term>
 HWY_INLINE double sum(size_t bytes, Term term) {
-  Stripes stripes = fold(bytes, [&](auto total, size_t block, size_t stripe)
-                                    HWY_ATTR { return hn::Add(total, term(block, stripe)); });
-  for (size_t half = kStripes / 2; half > 0; half /= 2) {
-    for (size_t i = 0; i < half; ++i) stripes[i] += stripes[i + half];
+  Accumulators totals = reduce(bytes, [&](auto total, size_t block, size_t slot)
+                                          HWY_ATTR { return hn::Add(total, term(block, slot)); });
+  for (size_t half = kAccumulators / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) totals[i] += totals[i + half];
   }
-  return stripes[0];
+  return totals[0];
 }
 
 double dot(const Padded& a, const Padded& b, size_t bytes) {
@@ -92,8 +95,9 @@ double measure(VectorDistance distance, Bytes left, Bytes right, Bytes weight_by
     case VectorDistance::kManhattan:
       return sum(bytes, gap);
     case VectorDistance::kChebyshev:
-      return std::ranges::max(
-          fold(bytes, [&](auto most, auto... at) HWY_ATTR { return hn::Max(most, gap(at...)); }));
+      return std::ranges::max(reduce(bytes, [&](auto greatest, auto... at) HWY_ATTR {
+        return hn::Max(greatest, gap(at...));
+      }));
     case VectorDistance::kIntersection:
       return 1 -
              sum(bytes, [&](auto... at) HWY_ATTR { return hn::Min(a.load(at...), b.load(at...)); });

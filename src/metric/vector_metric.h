@@ -6,7 +6,8 @@
 
 namespace metricdb {
 
-// A query is a key, or for kWeighted a point, as many weights, and one byte that marks it so.
+// A query has the same form as a key. A kWeighted query may instead be a point, then a weight for
+// each dimension, then one more byte: its odd length tells the two forms apart.
 struct VectorQuery {
   static VectorQuery parse(Bytes query);
   static size_t weighted_bytes(size_t point_bytes) { return 2 * point_bytes + 1; }
@@ -16,7 +17,7 @@ struct VectorQuery {
   Bytes weights;  // empty if all are 1
 };
 
-// Stored keys have the size of a valid query, unless a page is damaged.
+// Reports a damaged index if a stored key does not have the expected size.
 void require_key_size(Bytes key, size_t bytes);
 
 class VectorMetric final : public Metric {

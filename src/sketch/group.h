@@ -1,4 +1,5 @@
-// Moves one row's level between a code and its lane of a column-major group. See Level.
+// Copies one level of one row between its code, where the bytes are contiguous, and a group, where
+// they are stored column by column; see Level. A row's place in its group is its lane.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,7 @@ inline size_t group_bytes(Level level) { return kGroupRows * level.width; }
 template <class Copy>
 void for_each_column(Level level, size_t lane, Copy copy) {
   size_t at = 0;
-  // The usual unit has a loop of its own, in which the size of the copy is a constant.
+  // Four-byte columns are the usual case. A separate loop lets the compiler inline the copy.
   if (level.unit == 4) {
     for (; at + 4 <= level.width; at += 4) copy(at * kGroupRows + lane * 4, at, 4);
   }

@@ -1,4 +1,5 @@
-// Moves between a group's rows and vector lanes. Included once for each instruction set.
+// SIMD helpers for kernels that give each row of a group one lane, compiled once per Highway
+// target.
 #if defined(METRICDB_SKETCH_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef METRICDB_SKETCH_LANES_INL_H
 #undef METRICDB_SKETCH_LANES_INL_H

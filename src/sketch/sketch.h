@@ -1,11 +1,12 @@
-// The seam between the tree and what it knows of a metric.
+// The interface between the tree and a distance's lower bounds. src/README.md defines the terms.
 //
-// A sketch turns a key into a short code from which a lower bound on its distance to any query
-// follows. The tree stores codes and boxes, and never looks inside them.
+// A sketch turns a key into a short code. The code gives a lower bound on the key's distance to any
+// query, and a box does the same for many codes. The tree stores both as opaque bytes.
 //
-// Every bound is a bound on the distance as the Probe computes it. A row whose distance may be NaN
-// has the bound minus infinity, and so has any box over it. No bound is NaN. Codes, boxes and
-// models come from pages that may be damaged: any bytes give an answer or an Error, never a crash.
+// Every bound holds for the distance as the Probe computes it, rounding included. A row whose
+// distance may be NaN has the bound minus infinity, and so has any box that covers it. No bound is
+// NaN. Codes, boxes and models come from pages that may be damaged: any bytes must give an answer
+// or an Error, never a crash.
 #pragma once
 
 #include <array>
@@ -29,48 +30,55 @@ inline constexpr size_t kMaxLevelBytes = 128;
 inline constexpr size_t kMaxCodeBytes = 2048;
 inline constexpr size_t kMaxModelBytes = size_t{15} << 20;  // a model has to fit one blob
 
-// A code is its levels end to end, the most telling first. A level is stored in groups of
-// kGroupRows rows, column by column: the first `unit` bytes of each row, then the next `unit`
-// bytes of each, and so on. The last column is narrower if `unit` does not divide `width`.
+// One part of a code. A code is its levels concatenated, with those that prune best first.
 //
-// A region has no more rows than 7,680 bytes of its first level hold; see RegionLayout. That level
-// is read for every region that its box does not rule out; the others only where rows are left.
+// A level is stored in groups of kGroupRows rows, column by column, so that SIMD handles a group at
+// once: the first `unit` bytes of each row, then the next `unit` bytes of each, and so on. The last
+// column is narrower if `unit` does not divide `width`.
+//
+// Level 0 of all of a region's rows must fit 7,680 bytes of its head page; see RegionLayout. It is
+// read for every region that its box does not rule out. Later levels are read only for groups in
+// which some row is still a candidate.
 struct Level {
-  uint16_t width;
-  uint16_t unit;
+  uint16_t width;  // bytes per row
+  uint16_t unit;   // bytes per row in one column
 };
 
-// Where a key roughly lies. The tree clusters rows, routes inserts and orders regions by the
-// Euclidean distance between positions. They affect speed only. Unused coordinates are zero.
+// A key's approximate location, as a point with one byte per coordinate. The tree clusters rows,
+// routes inserts and orders regions by the Euclidean distance between positions. They affect speed
+// only. Unused coordinates are zero.
 using Position = std::array<uint8_t, 64>;
 
-// What a routing entry knows of all the codes beneath it: a bounding rectangle, pivot rings, masks.
+// A summary of all the codes under one entry of the tree, like a GiST key. Depending on the sketch
+// it is a bounding rectangle, a range of distances to each pivot, or bit masks.
 using Box = std::array<uint8_t, 128>;
 
-// Bit i is set while row i of a group may be within the limit.
+// Bit i is set while row i of a group is a candidate: no level has ruled it out yet.
 using GroupMask = uint16_t;
 
-// What a Sieve keeps for a group from one level to the next. The tree may move a row to another
-// lane, with its two values. Lanes of rows that are not alive hold anything.
+// What a Sieve carries from one level to the next for each row of a group. The tree may move a row,
+// with both its values, to another lane. The values of rows that were ruled out are undefined.
 struct GroupState {
-  std::array<float, kGroupRows> partial;
-  std::array<float, kGroupRows> bound;
+  std::array<float, kGroupRows> partial;  // the sieve's own running total
+  std::array<float, kGroupRows> bound;    // see Sieve::sift()
 };
 
-// One query, prepared against one sketch.
+// One query, prepared for computing lower bounds from the codes and boxes of one sketch.
 class Sieve {
  public:
   virtual ~Sieve() = default;
 
   virtual Position position() const = 0;
 
-  // The levels to apply, in order, starting with level 0. Empty if the codes say nothing.
+  // The levels to apply, in order, starting with level 0. Empty if codes give no bound for this
+  // query.
   virtual std::span<const uint8_t> levels() const = 0;
 
   // Lower bounds for `count` boxes that lie `stride` bytes apart.
   virtual void bound_boxes(const uint8_t* boxes, size_t stride, size_t count, float* bounds) = 0;
 
-  // Called before sift(), and whenever the limit changes. It may be negative or infinite.
+  // Sets the greatest distance that a result may have, which may be negative or infinite. Called
+  // before sift(), and whenever the limit changes.
   virtual void set_limit(double limit) = 0;
 
   // Returns whether sift() will issue the queue's prefetches, somewhat faster than it reads codes.
@@ -86,8 +94,8 @@ class Sieve {
 
 // How the tree divides a set of positions in two.
 enum class SplitRule {
-  kTwoMeans,  // across the line between two cluster centres: round regions
-  kOneAxis,   // at a value of the coordinate that varies most: tight masks and rings
+  kTwoMeans,  // between two cluster centres, which gives compact regions
+  kOneAxis,   // on the coordinate that varies most, which gives tight boxes of bits or pivots
 };
 
 // What metric_index_info() shows of a sketch.
@@ -111,18 +119,19 @@ class Sketch {
   // Non-null if distances are expensive enough for the tree to keep centres, covering radii, parent
   // distances and hyperplanes.
   virtual const Triangle* triangle() const { return nullptr; }
-  // The key, if any, whose triangle with two coded keys puts them furthest apart.
+  // The pivot that gives the greatest lower bound on the distance between two coded keys, if there
+  // are pivots. A function that is not a metric most likely breaks the triangle inequality there.
   virtual std::optional<Bytes> witness(const uint8_t* /*a*/, const uint8_t* /*b*/) const {
     return std::nullopt;
   }
 
-  // Writes the keys' codes end to end. Any valid key has a code that bounds it correctly. Returns
-  // how many fit the training badly; many such keys lead to a new training.
+  // Writes the keys' codes, concatenated. Every valid key gets a code whose bounds are correct.
+  // Returns how many keys are outliers to the model; many outliers make the index train again.
   virtual size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                         Host& host) const = 0;
 
-  // Whether `code` is a right code for `key`. Override it if encode() may round differently on
-  // another processor.
+  // Whether `code` is a valid code for `key`, for verifying an index. The default encodes the key
+  // and compares. Override it if encode() may round differently on another processor.
   virtual bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const;
 
   virtual Position position(const uint8_t* code) const = 0;
@@ -130,13 +139,13 @@ class Sketch {
   // A box over one or more codes, or over whatever one or more boxes cover.
   virtual Box enclose_codes(std::span<const uint8_t* const> codes) const = 0;
   virtual Box enclose_boxes(std::span<const Box* const> boxes) const = 0;
-  // Makes `box` cover `code` too. Leaves a region's box unchanged if it already does.
+  // Enlarges `box` to cover `code`. A region's box that already covers it is left unchanged.
   virtual void widen(Box& box, const uint8_t* code) const = 0;
-  // The harm of widening `box` for `code`, which an insert adds to the squared distance between
-  // positions when it chooses a subtree.
+  // The penalty, as in GiST, for enlarging `box` to cover `code`. An insert chooses the subtree
+  // with the least sum of this and the squared distance between positions.
   virtual float widening_cost(const Box& /*box*/, const uint8_t* /*code*/) const { return 0; }
 
-  // `probe` measures from the same query. Both outlive the sieve, and so does this sketch.
+  // Prepares a query. `probe` is for the same query. Both, and this sketch, must outlive the sieve.
   virtual Owned<Sieve> sieve(Bytes query, Probe& probe, Host& host) const = 0;
 
   size_t code_bytes() const;
@@ -150,12 +159,12 @@ struct SketchOptions {
 
 struct TrainingSet {
   std::span<const Bytes> keys;  // one or more, in random order, perhaps all equal
-  uint64_t index_rows;          // how many rows they stand for
-  size_t memory_bytes;          // what training may use besides
+  uint64_t index_rows;          // the number of rows that `keys` were sampled from
+  size_t memory_bytes;          // the budget for training, not counting the keys
   SketchOptions options;
 };
 
-// Makes the sketches of one operator class.
+// Trains models for one operator class, and opens a stored model as a Sketch.
 class SketchFamily {
  public:
   virtual ~SketchFamily() = default;
@@ -163,7 +172,7 @@ class SketchFamily {
   virtual bool takes_pivots() const { return false; }
   virtual bool takes_splits() const { return false; }
 
-  // More keys than this would not improve a training.
+  // The largest sample that training has a use for.
   virtual size_t sample_rows() const = 0;
 
   // Returns a model: the bytes that the index stores. An INSERT may be waiting, so it should take

@@ -13,31 +13,31 @@ namespace metricdb::beyond::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using metricdb::HWY_NAMESPACE::dot_pairs;
 using metricdb::HWY_NAMESPACE::max_pairs;
-using metricdb::HWY_NAMESPACE::Pairs;
+using metricdb::HWY_NAMESPACE::PairLanes;
+using metricdb::HWY_NAMESPACE::PairTag;
 using metricdb::HWY_NAMESPACE::scale_pairs;
 using metricdb::HWY_NAMESPACE::shift_pairs_left;
 using metricdb::HWY_NAMESPACE::subtract_pairs;
-using metricdb::HWY_NAMESPACE::Words;
 
 namespace {
 
-using Floats = hn::Rebind<float, Words>;
+using Floats = hn::Rebind<float, PairTag>;
 using Reals = hn::Vec<Floats>;
 
-HWY_INLINE Pairs load_column(const uint8_t* from) {
-  return hn::LoadU(Words(), reinterpret_cast<const int32_t*>(from));
+HWY_INLINE PairLanes load_column(const uint8_t* from) {
+  return hn::LoadU(PairTag(), reinterpret_cast<const int32_t*>(from));
 }
 
-HWY_INLINE Pairs broadcast(const std::array<uint16_t, 2>& pair) {
-  return hn::Set(Words(), std::bit_cast<int32_t>(pair));
+HWY_INLINE PairLanes broadcast(const std::array<uint16_t, 2>& pair) {
+  return hn::Set(PairTag(), std::bit_cast<int32_t>(pair));
 }
 
 // `cells` has the two cell numbers in the top bits of its halves.
 template <Term kTerm>
-HWY_INLINE Pairs add_pair(Pairs total, Pairs cells, const PairAim& aim) {
-  const Words d;
-  const Pairs place = scale_pairs(cells, broadcast(aim.slope));
-  Pairs gap = subtract_pairs(broadcast(aim.low), place);
+HWY_INLINE PairLanes add_pair(PairLanes total, PairLanes cells, const PairAim& aim) {
+  const PairTag d;
+  const PairLanes place = scale_pairs(cells, broadcast(aim.slope));
+  PairLanes gap = subtract_pairs(broadcast(aim.low), place);
   if constexpr (kTerm != Term::kCentreSquares) {
     gap = max_pairs(max_pairs(gap, subtract_pairs(place, broadcast(aim.high))), hn::Zero(d));
   }
@@ -49,17 +49,17 @@ HWY_INLINE Pairs add_pair(Pairs total, Pairs cells, const PairAim& aim) {
 // kBits is 0 for the sizes that have no code of their own.
 template <Term kTerm, unsigned kBits>
 HWY_INLINE void scan_cells(const LevelScan& scan, const uint8_t* left, const uint8_t* right,
-                           Pairs& left_total, Pairs& right_total) {
+                           PairLanes& left_total, PairLanes& right_total) {
   const int bits = static_cast<int>(kBits != 0 ? kBits : scan.bits);
-  const Pairs top_bits =
-      hn::Set(Words(), static_cast<int32_t>((0xffff0000U >> bits & 0xffff) * 0x10001));
+  const PairLanes top_bits =
+      hn::Set(PairTag(), static_cast<int32_t>((0xffff0000U >> bits & 0xffff) * 0x10001));
   const PairAim* aim = scan.aims;
   for (const uint8_t column : scan.columns) {
-    const Pairs left_words = load_column(left + column * kColumnStride);
-    const Pairs right_words = load_column(right + column * kColumnStride);
+    const PairLanes left_words = load_column(left + column * kColumnStride);
+    const PairLanes right_words = load_column(right + column * kColumnStride);
     HWY_UNROLL(4)
     for (int shift = 16 - bits; shift >= 0; shift -= bits, ++aim) {
-      const auto cells = [&](Pairs words) HWY_ATTR {
+      const auto cells = [&](PairLanes words) HWY_ATTR {
         if (kBits == 8 && shift > 0) return shift_pairs_left<8>(words);
         return hn::And(shift > 0 ? hn::ShiftLeftSame(words, shift) : words, top_bits);
       };
@@ -86,9 +86,9 @@ HWY_INLINE unsigned bits_of(Mask mask) {
 
 // Adds a slice's integer total to its state, and returns the bits of the rows to drop.
 template <Term kTerm>
-HWY_INLINE unsigned judge(const LevelScan& scan, Pairs cells, const uint8_t* slice,
+HWY_INLINE unsigned judge(const LevelScan& scan, PairLanes cells, const uint8_t* slice,
                           GroupState& state, size_t lane) {
-  const Words words;
+  const PairTag words;
   const Floats d;
   const bool squared = is_squared(kTerm);
   if constexpr (kTerm == Term::kGapMax) {
@@ -99,7 +99,7 @@ HWY_INLINE unsigned judge(const LevelScan& scan, Pairs cells, const uint8_t* sli
   if (!scan.first) partial = combine(kTerm, partial, hn::LoadU(d, &state.partial[lane]));
   hn::StoreU(partial, d, &state.partial[lane]);
 
-  const Pairs trailer = load_column(slice + (scan.width - 1) * kColumnStride);
+  const PairLanes trailer = load_column(slice + (scan.width - 1) * kColumnStride);
   const Reals rest = hn::Mul(hn::ConvertTo(d, hn::And(trailer, hn::Set(words, 0xffff))),
                              hn::Set(d, scan.rest.slope));
   const Reals low = hn::Set(d, scan.rest.low);
@@ -123,7 +123,7 @@ HWY_INLINE unsigned judge(const LevelScan& scan, Pairs cells, const uint8_t* sli
 template <Term kTerm, unsigned kBits>
 size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, GroupMask* alive,
                    GroupState* states) {
-  const size_t lanes = hn::Lanes(Words());
+  const size_t lanes = hn::Lanes(PairTag());
   std::array<uint16_t, kMostGroups * kGroupRows + 1> first_rows;
   size_t slices = 0;
   size_t live_groups = 0;
@@ -137,7 +137,7 @@ size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, Gr
   const auto codes_of = [&](size_t row) {
     return groups + row / kGroupRows * scan.width * kColumnStride + row % kGroupRows * kColumnBytes;
   };
-  const auto finish = [&](size_t row, Pairs cells) HWY_ATTR __attribute__((always_inline)) {
+  const auto finish = [&](size_t row, PairLanes cells) HWY_ATTR __attribute__((always_inline)) {
     const size_t group = row / kGroupRows;
     alive[group] &= ~judge<kTerm>(scan, cells, codes_of(row), states[group], row % kGroupRows);
   };
@@ -146,8 +146,8 @@ size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, Gr
     if (scan.prefetches != nullptr) scan.prefetches->issue(chunks);
     const size_t left = first_rows[i];
     const size_t right = first_rows[std::min(i + 1, slices - 1)];
-    Pairs left_total = hn::Zero(Words());
-    Pairs right_total = left_total;
+    PairLanes left_total = hn::Zero(PairTag());
+    PairLanes right_total = left_total;
     scan_cells<kTerm, kBits>(scan, codes_of(left), codes_of(right), left_total, right_total);
     finish(left, left_total);
     if (right != left) finish(right, right_total);
@@ -178,9 +178,9 @@ size_t scan_any(const LevelScan& scan, const uint8_t* groups, size_t count, Grou
 }
 
 HWY_INLINE Reals load_cells(const uint8_t* from, size_t lane) {
-  const hn::Rebind<uint16_t, Words> narrow;
+  const hn::Rebind<uint16_t, PairTag> narrow;
   const auto cells = hn::LoadU(narrow, reinterpret_cast<const uint16_t*>(from) + lane);
-  return hn::ConvertTo(Floats(), hn::PromoteTo(Words(), cells));
+  return hn::ConvertTo(Floats(), hn::PromoteTo(PairTag(), cells));
 }
 
 // The last lane of `high` is the rectangle's error, which a slope of zero leaves out.

@@ -16,8 +16,8 @@ namespace metricdb::beyond::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using metricdb::HWY_NAMESPACE::dot_pairs;
-using metricdb::HWY_NAMESPACE::Pairs;
-using metricdb::HWY_NAMESPACE::Words;
+using metricdb::HWY_NAMESPACE::PairLanes;
+using metricdb::HWY_NAMESPACE::PairTag;
 
 namespace {
 
@@ -60,11 +60,11 @@ double round_all(const uint8_t* floats, const float* centre, size_t count, doubl
     const auto rounded = hn::DemoteTo(words, hn::Round(hn::Mul(offset, hn::Set(d, factor))));
     hn::StoreU(hn::DemoteTo(shorts, rounded), shorts, out + i);
   });
-  const Words d;
-  Pairs squares = hn::Zero(d);
+  const PairTag d;
+  PairLanes squares = hn::Zero(d);
   size_t i = 0;
   for (; i + 2 * hn::Lanes(d) <= count; i += 2 * hn::Lanes(d)) {
-    const Pairs pairs = hn::LoadU(d, reinterpret_cast<const int32_t*>(out + i));
+    const PairLanes pairs = hn::LoadU(d, reinterpret_cast<const int32_t*>(out + i));
     squares = hn::Add(squares, dot_pairs(pairs, pairs));
   }
   double total = hn::GetLane(hn::SumOfLanes(d, squares));
@@ -72,23 +72,23 @@ double round_all(const uint8_t* floats, const float* centre, size_t count, doubl
   return total;
 }
 
-HWY_INLINE Pairs add_product(Pairs sum, Pairs axes, const int16_t* row) {
+HWY_INLINE PairLanes add_product(PairLanes sum, PairLanes axes, const int16_t* row) {
   const auto pair = load<int32_t>(reinterpret_cast<const uint8_t*>(row));
-  return hn::Add(sum, dot_pairs(axes, hn::Set(Words(), pair)));
+  return hn::Add(sum, dot_pairs(axes, hn::Set(PairTag(), pair)));
 }
 
 void project_all(const int16_t* rows, size_t row_count, const int16_t* axes, size_t axis_blocks,
                  size_t pairs, int32_t* products) {
-  const Words d;
+  const PairTag d;
   const size_t axis_count = axis_blocks * kAxisBlock;
   const size_t width = 2 * pairs;
   for (size_t axis = 0; axis < axis_count; axis += hn::Lanes(d)) {
     const auto* block = reinterpret_cast<const int32_t*>(axes + axis_element(axis, 0, pairs));
     size_t row = 0;
     for (; row + 4 <= row_count; row += 4) {
-      Pairs sum0 = hn::Zero(d), sum1 = sum0, sum2 = sum0, sum3 = sum0;
+      PairLanes sum0 = hn::Zero(d), sum1 = sum0, sum2 = sum0, sum3 = sum0;
       for (size_t pair = 0; pair < pairs; ++pair) {
-        const Pairs weights = hn::LoadU(d, block + pair * kAxisBlock);
+        const PairLanes weights = hn::LoadU(d, block + pair * kAxisBlock);
         const int16_t* from = rows + row * width + 2 * pair;
         sum0 = add_product(sum0, weights, from);
         sum1 = add_product(sum1, weights, from + width);
@@ -102,7 +102,7 @@ void project_all(const int16_t* rows, size_t row_count, const int16_t* axes, siz
       hn::StoreU(sum3, d, to + 3 * axis_count);
     }
     for (; row < row_count; ++row) {
-      Pairs sum = hn::Zero(d);
+      PairLanes sum = hn::Zero(d);
       for (size_t pair = 0; pair < pairs; ++pair) {
         sum = add_product(sum, hn::LoadU(d, block + pair * kAxisBlock),
                           rows + row * width + 2 * pair);

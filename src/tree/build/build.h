@@ -1,21 +1,23 @@
 // Builds an index in bulk, within a memory budget.
 //
-// Rows are spooled as they come. A sample of them trains the model and chooses how to divide them
-// into spools that fit in memory. Each of those is loaded into regions, and nodes are put on top.
+// Rows from the table scan are spooled to temporary files. One sample of them trains the model.
+// Another decides how to divide them into spools of similar rows, each small enough to be clustered
+// in memory. Those are written as regions, and the nodes are built above them, from the bottom up.
 #pragma once
 
 #include "tree/build/spool.h"
 
 namespace metricdb {
 
-// One member's part of a build.
+// One process's part of a build. The leader and each parallel worker have their own.
 class Builder {
  public:
-  // The index has only its empty metapage.
+  // Requires an index that has only its empty metapage. `memory_bytes` is this process's budget.
   Builder(const Index& index, Team& team, size_t memory_bytes);
 
   void add(const NewRow& row);
-  // Every member calls it, once it has added its rows.
+  // Builds the trees. Every process must call it after its last add(), since each waits for the
+  // rest.
   void finish();
 
  private:
@@ -23,7 +25,7 @@ class Builder {
   Team& team_;
   size_t memory_bytes_;
   std::optional<uint32_t> shape_;
-  std::array<Spool, 2> spools_;  // by Tree
+  std::array<Spool, 2> spools_;  // indexed by Tree
 };
 
 }  // namespace metricdb

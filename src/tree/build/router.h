@@ -1,4 +1,8 @@
-// Sends each row of a build to one of several spools, which are chosen on a sample.
+// Divides the rows of a build among spools that each fit in memory, keeping similar rows together.
+//
+// It cuts a sample in two repeatedly, and routes each row down the resulting binary tree. If every
+// cut was between two cluster centres, k-means refines the parts and a row goes to the nearest
+// centre.
 #pragma once
 
 #include "tree/cluster/codebook.h"
@@ -8,30 +12,33 @@ namespace metricdb {
 
 class Router {
  public:
-  // Makes at least `spools` spools, if the sample has that many points, and at most about twice
-  // that. Neighbouring spools tend to have neighbouring numbers.
+  // Chooses between `spools` and about twice as many spools, or fewer if the sample has too few
+  // points. Spools with consecutive numbers tend to hold similar rows.
   Router(Partitioner& partitioner, std::span<Point> sample, size_t spools, Host& host);
 
   size_t spools() const { return spools_; }
+  // The number of the spool for a row.
   size_t route(const Point& point) const;
 
  private:
-  struct Branch {
+  // One side of a cut: a spool, or a further cut.
+  struct Child {
     bool is_spool;
-    size_t number;
+    size_t number;  // of the spool, or an index into cuts_
   };
-  struct Fork {
+  struct Cut {
     Split split;
-    std::array<Branch, 2> sides;
+    std::array<Child, 2> sides;
   };
 
-  Branch grow(Partitioner& partitioner, std::span<Point> points, size_t points_per_spool,
-              Vector<std::span<Point>>& parts);
+  // Builds the tree of cuts over `points`, and appends each leaf's points to `parts`.
+  Child grow(Partitioner& partitioner, std::span<Point> points, size_t points_per_spool,
+             Vector<std::span<Point>>& parts);
 
   size_t spools_ = 0;
-  Vector<Fork> forks_;  // a tree of cuts
-  Branch root_{};
-  std::optional<Codebook> centres_;  // used in place of the cuts
+  Vector<Cut> cuts_;
+  Child root_{};
+  std::optional<Codebook> centres_;  // if set, rows are routed by these and not by the cuts
 };
 
 }  // namespace metricdb

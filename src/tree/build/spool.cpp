@@ -5,7 +5,7 @@ namespace {
 
 using ChunkSize = uint32_t;
 
-// A row is: id, key size, tags, code, key.
+// A serialised row is its id, the size of its key, its tags, its code and its key, in that order.
 constexpr size_t kFixedBytes = sizeof(RowId) + sizeof(uint32_t);
 
 size_t size_of(Spool::Format format, const Row& row) {
@@ -57,7 +57,7 @@ void Spool::add(const Row& row) {
   ++rows_;
   bytes_ += bytes;
   if (buffer_.size() > buffer_bytes_) {
-    // One large key must not keep the buffer large.
+    // This row alone is larger than the buffer. Write it now, and give the extra memory back.
     flush();
     buffer_.shrink_to_fit();
   }

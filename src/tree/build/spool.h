@@ -1,4 +1,5 @@
-// Rows that a build has set aside, in temporary files once they outgrow a buffer.
+// A list of rows that a build writes now and reads later. It stays in memory while it fits one
+// buffer, and spills to a temporary file after that.
 #pragma once
 
 #include "tree/build/team.h"
@@ -8,19 +9,19 @@ namespace metricdb {
 
 class Spool {
  public:
-  // The bytes of tags and of code that each row has.
+  // How rows are serialised. Tags and codes have a fixed size in one spool; keys vary.
   struct Format {
     size_t tag_bytes;
     size_t code_bytes;
 
     void append(ByteVector& to, const Row& row) const;
-    // Adds rows that point into `bytes`.
+    // Appends the rows in `bytes` to `rows`. They point into `bytes`, and are not copied.
     void parse(Bytes bytes, Vector<Row>& rows) const;
   };
 
-  // What another spool needs to take over this one's rows.
+  // Identifies a spool's file, so that another spool, perhaps in another process, can take it over.
   struct Receipt {
-    uint64_t ticket = 0;
+    uint64_t ticket = 0;  // from Team::hand_over()
     uint64_t rows = 0;
     uint64_t bytes = 0;
   };
@@ -28,8 +29,9 @@ class Spool {
   Spool(Host& host, Team& team, Format format, size_t buffer_bytes);
 
   void add(const Row& row);
-  // For a spool that has only had add(). It is empty afterwards.
+  // Gives up the rows, and leaves the spool empty. Requires that all came from add().
   Receipt hand_over();
+  // Adds the rows that another spool handed over, without copying them.
   void take_over(Receipt receipt);
   void clear();
 
@@ -37,7 +39,8 @@ class Spool {
   uint64_t rows() const { return rows_; }
   uint64_t bytes() const { return bytes_; }
 
-  // Calls visit(rows) with all rows, about `bytes` of them at a time.
+  // Passes every row to visit(rows), about `bytes` bytes of rows to a call. The rows are valid only
+  // during that call.
   template <class Visit>
   void read(size_t bytes, Visit&& visit) {
     ByteVector chunks(host_);
@@ -46,7 +49,7 @@ class Spool {
   }
 
  private:
-  // A file is a series of chunks: each is its size in bytes, and then whole rows.
+  // A file is a series of chunks. Each starts with its size in bytes, followed by whole rows.
   struct File {
     Owned<TempFile> file;
     uint64_t bytes = 0;

@@ -1,4 +1,5 @@
-// The processes that build an index together. A build without workers has a team of one.
+// The processes that build an index together: a leader and its parallel workers. A serial build is
+// a team of one, so both kinds of build run the same code.
 #pragma once
 
 #include "base/bytes.h"
@@ -13,35 +14,38 @@ class TempFile {
   virtual void read(uint64_t offset, std::span<uint8_t> to) = 0;
 };
 
+// The phases after the table scan, as pg_stat_progress_create_index reports them.
 enum class BuildPhase { kTraining, kCoding, kLoading };
 inline constexpr size_t kBuildPhases = 3;
 
+// Who receives the messages of an exchange.
 enum class Audience { kAll, kLeader };
 
-// Every member runs the same steps on its own rows, and they exchange what they need.
+// Every member runs the same steps on its own rows. They synchronise only in exchange().
 class Team : public BlockSource {
  public:
   virtual size_t size() const = 0;
-  // From 0, which is the leader.
+  // This member's number, below size(). The leader is 0.
   virtual size_t rank() const = 0;
 
-  // Waits for all members. Returns their messages in order of rank, or none outside the audience.
+  // A barrier at which every member sends one message. Members in `audience` get all the messages,
+  // in order of rank; the others get none.
   virtual Vector<ByteVector> exchange(Bytes message, Audience audience) = 0;
 
-  // A file that is deleted with the object.
+  // Creates a temporary file, which is deleted when the object is destroyed.
   virtual Owned<TempFile> create_file() = 0;
-  // Gives a file up, and returns the ticket with which any one member may claim it.
+  // Gives up a file without deleting it. One member, any one, may pass the result to claim().
   virtual uint64_t hand_over(Owned<TempFile> file) = 0;
   virtual Owned<TempFile> claim(uint64_t ticket) = 0;
 
-  // The team has done `rows` more of a phase's `total`.
+  // Reports progress: this member has finished `rows` more of the phase's `total` rows.
   virtual void advance(BuildPhase phase, uint64_t rows, uint64_t total) = 0;
 
  protected:
   ~Team() = default;
 };
 
-// A team of one, but for its files and its progress.
+// A team of one. A subclass supplies create_file() and advance().
 class SerialTeam : public Team {
  public:
   explicit SerialTeam(Host& host) : host_(host), handed_over_(host) {}
@@ -70,10 +74,10 @@ class SerialTeam : public Team {
 
  private:
   Vector<Owned<TempFile>> handed_over_;
-  uint64_t taken_ = 1;
+  uint64_t taken_ = 1;  // block 0 is the metapage
 };
 
-// Exchanges arrays, and returns them end to end.
+// An all-gather: every member gives an array, and gets all of them concatenated in order of rank.
 template <class T>
 Vector<T> gather(Team& team, std::span<const T> own, Host& host) {
   Vector<T> all(host);

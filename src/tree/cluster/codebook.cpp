@@ -14,12 +14,12 @@ namespace metricdb::HWY_NAMESPACE {
 size_t nearest_centre(std::span<const Codebook::Block> blocks, size_t pairs,
                       const Position& position) {
   using Block = Codebook::Block;
-  const Words d;
+  const PairTag d;
   std::array<int16_t, sizeof(Position)> point;
   std::ranges::copy(position, point.begin());
   auto least = hn::Set(d, INT32_MAX);
   auto best = hn::Zero(d);
-  const auto consider = [&](Pairs gaps, size_t first) HWY_ATTR {
+  const auto consider = [&](PairLanes gaps, size_t first) HWY_ATTR {
     best = hn::IfThenElse(hn::Lt(gaps, least), hn::Iota(d, static_cast<int32_t>(first)), best);
     least = hn::Min(gaps, least);
   };

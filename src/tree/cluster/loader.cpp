@@ -141,7 +141,7 @@ Vector<Entry> Loader::load_nodes(std::span<const Entry> entries, size_t height,
   for (const std::span<Point> part : partitioner_.divide(span_of(points), kNodeFill)) {
     children.clear();
     for (const Point& point : part) children.push_back(entries[point.item]);
-    // If the children are of two models, only the former box, or the blind one, covers them.
+    // If the children are of two models, only the former box, or the trivial one, covers them.
     Entry parent = former != nullptr ? *former : Entry{};
     summarise(span_of(children), parent);
     parent.ball = make_node_ball(span_of(children), parent.position);

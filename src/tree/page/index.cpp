@@ -1,6 +1,6 @@
 #include "tree/page/index.h"
 
-#include "sketch/blind.h"
+#include "sketch/trivial.h"
 
 namespace metricdb {
 namespace {
@@ -25,7 +25,7 @@ Meta Index::meta() const {
 }
 
 const Sketch& Index::sketch(const Meta& meta, PageRef model) const {
-  if (!model) return blind_sketch();
+  if (!model) return trivial_sketch();
   const SketchCache::Key key{meta.identity, model};
   const Sketch* sketch = cache.find(key);
   if (sketch == nullptr) sketch = &cache.add(key, family, store);

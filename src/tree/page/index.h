@@ -53,7 +53,7 @@ struct Index {
 
   Meta meta() const;
 
-  // The blind sketch if `model` is none. `meta` is any version of this index's metapage.
+  // The trivial sketch if `model` is none. `meta` is any version of this index's metapage.
   const Sketch& sketch(const Meta& meta, PageRef model) const;
 
   // Throws unless the key may be stored beside keys of the given shape, if there are any.

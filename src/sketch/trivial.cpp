@@ -1,4 +1,4 @@
-#include "sketch/blind.h"
+#include "sketch/trivial.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 namespace metricdb {
 namespace {
 
-class BlindSieve final : public Sieve {
+class TrivialSieve final : public Sieve {
  public:
   Position position() const override { return {}; }
   std::span<const uint8_t> levels() const override { return {}; }
@@ -22,7 +22,7 @@ class BlindSieve final : public Sieve {
   }
 };
 
-class BlindSketch final : public Sketch {
+class TrivialSketch final : public Sketch {
  public:
   std::span<const Level> levels() const override { return {}; }
   SketchSummary summary() const override { return {}; }
@@ -35,14 +35,14 @@ class BlindSketch final : public Sketch {
   Box enclose_boxes(std::span<const Box* const> /*boxes*/) const override { return {}; }
   void widen(Box& /*box*/, const uint8_t* /*code*/) const override {}
   Owned<Sieve> sieve(Bytes /*query*/, Probe& /*probe*/, Host& host) const override {
-    return make_owned<BlindSieve>(host);
+    return make_owned<TrivialSieve>(host);
   }
 };
 
 }  // namespace
 
-const Sketch& blind_sketch() {
-  static const BlindSketch sketch;
+const Sketch& trivial_sketch() {
+  static const TrivialSketch sketch;
   return sketch;
 }
 
