@@ -38,4 +38,6 @@ struct Triangle {
   static constexpr double kRounding = 0x1p-40;
 };
 
+inline constexpr Triangle kExactTriangle;
+
 }  // namespace metricdb

@@ -116,9 +116,11 @@ class Sketch {
   virtual SketchSummary summary() const = 0;
   virtual SplitRule split_rule() const { return SplitRule::kTwoMeans; }
 
-  // Non-null if distances are expensive enough for the tree to keep centres, covering radii, parent
-  // distances and hyperplanes.
-  virtual const Triangle* triangle() const { return nullptr; }
+  // True if a distance costs so much that the tree should spend memory and arithmetic to avoid one.
+  // It then keeps centres, covering radii, parent distances and hyperplanes, and smaller regions.
+  virtual bool has_expensive_distances() const { return false; }
+  // The triangle inequality that computed distances obey. Used only if they are expensive.
+  virtual const Triangle& triangle() const { return kExactTriangle; }
   // The pivot that gives the greatest lower bound on the distance between two coded keys, if there
   // are pivots. A function that is not a metric most likely breaks the triangle inequality there.
   virtual std::optional<Bytes> witness(const uint8_t* /*a*/, const uint8_t* /*b*/) const {
@@ -168,9 +170,6 @@ struct TrainingSet {
 class SketchFamily {
  public:
   virtual ~SketchFamily() = default;
-
-  virtual bool takes_pivots() const { return false; }
-  virtual bool takes_splits() const { return false; }
 
   // The largest sample that training has a use for.
   virtual size_t sample_rows() const = 0;

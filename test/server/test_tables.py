@@ -177,12 +177,3 @@ def test_emptied_index_takes_another_dimension(db, rng):
     table.insert_values(["{1,2}", "{3,4}"])
     assert table.by_index("SELECT v FROM l2 ORDER BY v <-> '{3,3}' LIMIT 1") == [([3, 4],)]
     table.check()
-
-
-@pytest.mark.parametrize(
-    ("column", "option"), [("word", "splits"), ("v", "pivots"), ("hash", "pivots")]
-)
-def test_an_option_of_another_class_is_refused(db, column, option):
-    db.execute("CREATE TABLE things (word text, v real[], hash bigint)")
-    with pytest.raises(psycopg.errors.InvalidParameterValue, match=f'"{option}" does not apply'):
-        db.execute(f"CREATE INDEX ON things USING metric ({column}) WITH ({option} = 4)")

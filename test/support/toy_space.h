@@ -73,7 +73,8 @@ class ToySketch final : public Sketch {
   }
   SketchSummary summary() const override { return {"toy"}; }
   SplitRule split_rule() const override { return traits_.rule; }
-  const Triangle* triangle() const override { return traits_.has_balls ? &triangle_ : nullptr; }
+  bool has_expensive_distances() const override { return traits_.has_balls; }
+  const Triangle& triangle() const override { return triangle_; }
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& /*metric*/,
                 Host& /*host*/) const override {

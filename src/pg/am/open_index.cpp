@@ -4,31 +4,18 @@
 #include "pg/am/sketch_cache.h"
 #include "pg/am/tags.h"
 
-extern "C" {
-#include <access/genam.h>
-}
-
 namespace metricdb::pg {
 namespace {
 
 int metric_column(Relation index) { return IndexRelationGetNumberOfKeyAttributes(index) - 1; }
-
-Owned<OperatorClass> open_class(Relation index, Host& host) {
-  const auto attribute = static_cast<AttrNumber>(metric_column(index) + 1);
-  OpenOperatorClass open = open_user_class;
-  call_server([&] {
-    if (!OidIsValid(index_getprocid(index, attribute, kClassProc))) return;
-    FunctionCall1(index_getprocinfo(index, attribute, kClassProc), PointerGetDatum(&open));
-  });
-  return open(index, metric_column(index), host);
-}
 
 }  // namespace
 
 OpenIndex::OpenIndex(Relation relation)
     : relation(relation),
       store(relation),
-      operator_class(open_class(relation, host)),
+      definition(*call_server([&] { return &definition_of(relation, metric_column(relation)); })),
+      operator_class(definition.open(relation, metric_column(relation), host)),
       index{store,
             host,
             operator_class->metric(),

@@ -27,6 +27,7 @@ class OpenIndex {
   Relation relation;
   ContextHost host;
   BufferStore store;
+  const ClassDefinition& definition;
   Owned<OperatorClass> operator_class;
   Index index;
 

@@ -6,6 +6,7 @@
 
 // Highway's, the standard and the core's headers come first.
 #include "pg/am/options.h"
+#include "pg/ops/operator_class.h"
 
 extern "C" {
 #include <access/reloptions.h>
@@ -77,6 +78,23 @@ SketchOptions options_of(Relation index) {
   const auto* stored = reinterpret_cast<const StoredOptions*>(index->rd_options);
   if (stored == nullptr) return {};
   return {static_cast<uint32_t>(stored->pivots), static_cast<uint32_t>(stored->splits)};
+}
+
+// This cannot be an error. ALTER INDEX validates options without knowing the class, so an error
+// here would surface later, in TRUNCATE, VACUUM FULL or a restore.
+void warn_of_unused_options(Relation index) {
+  const ClassTraits& traits =
+      definition_of(index, IndexRelationGetNumberOfKeyAttributes(index) - 1).traits;
+  const auto warn = [&](const char* option, const char* use) {
+    ereport(WARNING, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("option \"%s\" has no effect on index \"%s\"", option,
+                   RelationGetRelationName(index)),
+            errdetail("It is for %s.", use),
+            errhint("Remove it with ALTER INDEX ... RESET (%s).", option));
+  };
+  const SketchOptions options = options_of(index);
+  if (options.pivots != 0 && !traits.takes_pivots) warn("pivots", "text and for your own metrics");
+  if (options.splits != 0 && !traits.takes_splits) warn("splits", "vectors");
 }
 
 }  // namespace metricdb::pg

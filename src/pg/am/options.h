@@ -23,4 +23,7 @@ double wanted_recall();
 
 SketchOptions options_of(Relation index);
 
+// Called by a build, which ignores options that the operator class does not take.
+void warn_of_unused_options(Relation index);
+
 }  // namespace metricdb::pg

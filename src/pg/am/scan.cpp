@@ -149,7 +149,7 @@ class Run final : public RowFilter {
     query_.nan_and_null_first = request.nan_and_null_first;
     query_.expected_rows = request.expected_rows;
     query_.filters = span_of(filters_);
-    query_.screens_first = open_.operator_class->runs_user_code();
+    query_.screens_first = open_.definition.traits.runs_user_code;
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
       query_.shortcuts = shortcuts_for_recall(index_, request.expected_rows, wanted_recall(),
                                               calibration_of(index_), !RecoveryInProgress());

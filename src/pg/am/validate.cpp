@@ -1,4 +1,5 @@
 // Refuses operator classes and column lists that the access method cannot serve.
+#include "pg/am/options.h"
 #include "pg/am/tags.h"
 
 // The core's headers come first.
@@ -121,6 +122,7 @@ void check_columns(Relation index, const IndexInfo* info) {
                     ? "Put filter columns first, or index this one cast to text: ((column::text))."
                     : "Put filter columns first, or name an operator class that has a distance."));
   }
+  warn_of_unused_options(index);
 }
 
 }  // namespace metricdb::pg

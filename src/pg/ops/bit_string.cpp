@@ -10,6 +10,11 @@
 namespace metricdb::pg {
 namespace {
 
+constexpr ClassTraits kHammingTraits{.distance_time = linear_distance_time,
+                                     .pruning = signature_pruning,
+                                     .symmetric = true,
+                                     .is_hamming = true};
+
 Bytes int8_key(Datum value) {
   const int64 bits = DatumGetInt64(value);
   return copy_to_context(bytes_of(&bits));
@@ -49,12 +54,12 @@ METRICDB_FUNCTION(metricdb_varbit_jaccard) {
   PG_RETURN_FLOAT8(measure(BitLayout::kCounted, jaccard_of, fcinfo));
 }
 
-METRICDB_OPERATOR_CLASS(metricdb_int8_hamming_class,
+METRICDB_OPERATOR_CLASS(metricdb_int8_hamming_class, kHammingTraits,
                         (open_hamming_class<BitLayout::kBytes, int8_key>))
-METRICDB_OPERATOR_CLASS(metricdb_varbit_hamming_class,
+METRICDB_OPERATOR_CLASS(metricdb_varbit_hamming_class, kHammingTraits,
                         (open_hamming_class<BitLayout::kCounted, varlena_contents>))
-METRICDB_OPERATOR_CLASS(metricdb_bytea_hamming_class,
+METRICDB_OPERATOR_CLASS(metricdb_bytea_hamming_class, kHammingTraits,
                         (open_hamming_class<BitLayout::kBytes, varlena_contents>))
-METRICDB_OPERATOR_CLASS(metricdb_varbit_jaccard_class, open_jaccard_class)
+METRICDB_OPERATOR_CLASS(metricdb_varbit_jaccard_class, kSignatureTraits, open_jaccard_class)
 
 }  // namespace metricdb::pg

@@ -6,6 +6,7 @@
 
 #include "metric/metric.h"
 #include "pg/bridge/errors.h"
+#include "pg/ops/class_traits.h"
 #include "sketch/sketch.h"
 
 extern "C" {
@@ -40,20 +41,28 @@ class OperatorClass {
   // distance function would reject it: the scan then leaves the error to the first visible row.
   virtual std::optional<Bytes> query(Datum value, Oid type) const = 0;
 
-  // Says whether the scan's SQL has the query as the distance's first argument. A user's function
-  // may round the two orders differently.
+  // Says whether the scan's SQL has the query as the distance's first argument. This matters
+  // unless the class is declared symmetric.
   virtual void set_query_first(bool /*query_first*/) {}
 
   virtual const Metric& metric() const = 0;
   virtual const SketchFamily& sketches() const = 0;
-
-  // True if the metric runs a user's function, which must see no dead row that it can be spared.
-  virtual bool runs_user_code() const { return false; }
 };
 
 // `column` counts from 0. It may throw, for example if the class cannot index the column's type.
 // All memory comes from `host` or from children of the current context, which live as long.
 using OpenOperatorClass = Owned<OperatorClass> (*)(Relation index, int column, Host& host);
+
+struct ClassDefinition {
+  ClassTraits traits;
+  OpenOperatorClass open;
+};
+
+// The traits of the class for `type` in `family`. May raise a server error.
+const ClassTraits& traits_of(Oid family, Oid type);
+
+// The class of an index's column, which counts from 0. May raise a server error.
+const ClassDefinition& definition_of(Relation index, int column);
 
 // Opens a class that has no support function 2.
 Owned<OperatorClass> open_user_class(Relation index, int column, Host& host);
@@ -61,8 +70,9 @@ Owned<OperatorClass> open_user_class(Relation index, int column, Host& host);
 }  // namespace metricdb::pg
 
 // Defines support function 2, declared in SQL as `name(internal) RETURNS void`.
-#define METRICDB_OPERATOR_CLASS(name, open)                                             \
-  METRICDB_FUNCTION(name) {                                                             \
-    *reinterpret_cast<metricdb::pg::OpenOperatorClass*>(PG_GETARG_POINTER(0)) = (open); \
-    PG_RETURN_VOID();                                                                   \
+#define METRICDB_OPERATOR_CLASS(name, traits, open)                                                \
+  METRICDB_C_FUNCTION(name) {                                                                      \
+    static constexpr metricdb::pg::ClassDefinition kDefinition{(traits), (open)};                  \
+    *reinterpret_cast<const metricdb::pg::ClassDefinition**>(PG_GETARG_POINTER(0)) = &kDefinition; \
+    PG_RETURN_VOID();                                                                              \
   }

@@ -1,4 +1,4 @@
-// An operator class whose queries are values like its keys.
+// An operator class whose distance is symmetric, and whose queries are values like its keys.
 #pragma once
 
 #include <utility>

@@ -89,6 +89,6 @@ METRICDB_FUNCTION(metricdb_array_jaccard) {
   PG_RETURN_FLOAT8(SetMetric().probe(span_of(a), host)->distance(span_of(b), kInfinity));
 }
 
-METRICDB_OPERATOR_CLASS(metricdb_array_jaccard_class, open_set_class)
+METRICDB_OPERATOR_CLASS(metricdb_array_jaccard_class, kSignatureTraits, open_set_class)
 
 }  // namespace metricdb::pg

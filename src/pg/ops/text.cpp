@@ -13,6 +13,23 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
+// These figures were fitted to the benchmark's sets of strings.
+double edit_distance_time(double key_bytes) {
+  constexpr double kTimePerPairOfCharacters = 0.03;
+  return kTimePerPairOfCharacters * key_bytes * key_bytes;
+}
+
+Pruning edit_pruning(double key_bytes) {
+  constexpr double kShortKeyBytes = 64;
+  return key_bytes <= kShortKeyBytes ? signature_pruning(key_bytes)
+                                     : Pruning{.sift_time = 10, .exponent = 0.3};
+}
+
+constexpr ClassTraits kEditTraits{.distance_time = edit_distance_time,
+                                  .pruning = edit_pruning,
+                                  .symmetric = true,
+                                  .takes_pivots = true};
+
 // A connection's database, and so its encoding, never changes.
 const Charset& server_charset() {
   static const Charset charset = [] {
@@ -48,7 +65,8 @@ Owned<OperatorClass> open_edit_class(Relation /*index*/, int /*column*/, Host& h
 
 METRICDB_FUNCTION(metricdb_levenshtein) { return edit_distance(Edits::kLevenshtein, fcinfo); }
 METRICDB_FUNCTION(metricdb_damerau) { return edit_distance(Edits::kDamerau, fcinfo); }
-METRICDB_OPERATOR_CLASS(metricdb_levenshtein_class, open_edit_class<Edits::kLevenshtein>)
-METRICDB_OPERATOR_CLASS(metricdb_damerau_class, open_edit_class<Edits::kDamerau>)
+METRICDB_OPERATOR_CLASS(metricdb_levenshtein_class, kEditTraits,
+                        open_edit_class<Edits::kLevenshtein>)
+METRICDB_OPERATOR_CLASS(metricdb_damerau_class, kEditTraits, open_edit_class<Edits::kDamerau>)
 
 }  // namespace metricdb::pg

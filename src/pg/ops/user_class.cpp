@@ -262,7 +262,6 @@ class UserClass final : public OperatorClass {
   void set_query_first(bool query_first) override { metric_.query_first = query_first; }
   const Metric& metric() const override { return metric_; }
   const SketchFamily& sketches() const override { return family_; }
-  bool runs_user_code() const override { return true; }
 
  private:
   UserMetric metric_;

@@ -14,6 +14,11 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
+constexpr ClassTraits kArrayTraits{.distance_time = linear_distance_time,
+                                   .pruning = vector_pruning,
+                                   .symmetric = true,
+                                   .takes_splits = true};
+
 class ArrayClass final : public OperatorClass {
  public:
   explicit ArrayClass(VectorDistance distance)
@@ -66,13 +71,19 @@ Owned<OperatorClass> open_array_class(Relation index, int column, Host& host) {
 
 }  // namespace
 
-METRICDB_OPERATOR_CLASS(metricdb_l2_class, open_array_class<VectorDistance::kEuclidean>)
-METRICDB_OPERATOR_CLASS(metricdb_cosine_class, open_array_class<VectorDistance::kCosine>)
-METRICDB_OPERATOR_CLASS(metricdb_ip_class, open_array_class<VectorDistance::kNegativeInnerProduct>)
-METRICDB_OPERATOR_CLASS(metricdb_l1_class, open_array_class<VectorDistance::kManhattan>)
-METRICDB_OPERATOR_CLASS(metricdb_linf_class, open_array_class<VectorDistance::kChebyshev>)
-METRICDB_OPERATOR_CLASS(metricdb_intersection_class,
+METRICDB_OPERATOR_CLASS(metricdb_l2_class, kArrayTraits,
+                        open_array_class<VectorDistance::kEuclidean>)
+METRICDB_OPERATOR_CLASS(metricdb_cosine_class, kArrayTraits,
+                        open_array_class<VectorDistance::kCosine>)
+METRICDB_OPERATOR_CLASS(metricdb_ip_class, kArrayTraits,
+                        open_array_class<VectorDistance::kNegativeInnerProduct>)
+METRICDB_OPERATOR_CLASS(metricdb_l1_class, kArrayTraits,
+                        open_array_class<VectorDistance::kManhattan>)
+METRICDB_OPERATOR_CLASS(metricdb_linf_class, kArrayTraits,
+                        open_array_class<VectorDistance::kChebyshev>)
+METRICDB_OPERATOR_CLASS(metricdb_intersection_class, kArrayTraits,
                         open_array_class<VectorDistance::kIntersection>)
-METRICDB_OPERATOR_CLASS(metricdb_subspace_class, open_array_class<VectorDistance::kWeighted>)
+METRICDB_OPERATOR_CLASS(metricdb_subspace_class, kArrayTraits,
+                        open_array_class<VectorDistance::kWeighted>)
 
 }  // namespace metricdb::pg

@@ -10,7 +10,6 @@ class Family final : public SketchFamily {
  public:
   explicit Family(Space space) : space_(space) {}
 
-  bool takes_splits() const override { return true; }
   size_t sample_rows() const override { return 12288; }
   ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override;
   Owned<Sketch> open(ByteVector model, Host& host) const override;

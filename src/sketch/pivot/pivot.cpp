@@ -42,9 +42,8 @@ class PivotSketch final : public Sketch {
 
   std::span<const Level> levels() const override { return span_of(levels_); }
   SketchSummary summary() const override { return {.name = "pivots", .pivots = header_.pivots}; }
-  const Triangle* triangle() const override {
-    return header_.expensive != 0 ? &header_.triangle : nullptr;
-  }
+  bool has_expensive_distances() const override { return header_.expensive != 0; }
+  const Triangle& triangle() const override { return header_.triangle; }
 
   std::optional<Bytes> witness(const uint8_t* a, const uint8_t* b) const override {
     std::optional<Bytes> best;

@@ -31,7 +31,6 @@ class PivotFamily final : public SketchFamily {
  public:
   explicit PivotFamily(MetricProperties properties) : properties_(properties) {}
 
-  bool takes_pivots() const override { return true; }
   size_t sample_rows() const override { return 1024; }
 
   ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override {

@@ -70,7 +70,8 @@ class LayeredSketch final : public Sketch {
     return {.name = name_, .pivots = first_->summary().pivots};
   }
   SplitRule split_rule() const override { return first_->split_rule(); }
-  const Triangle* triangle() const override { return first_->triangle(); }
+  bool has_expensive_distances() const override { return first_->has_expensive_distances(); }
+  const Triangle& triangle() const override { return first_->triangle(); }
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                 Host& host) const override {

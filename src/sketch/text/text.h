@@ -10,7 +10,6 @@ class TextFamily final : public SketchFamily {
  public:
   TextFamily(Edits edits, const Charset& charset) : edits_(edits), charset_(charset) {}
 
-  bool takes_pivots() const override { return true; }
   size_t sample_rows() const override { return 4096; }
   ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override;
   Owned<Sketch> open(ByteVector model, Host& host) const override;

@@ -296,17 +296,6 @@ class TreeBuild {
   Vector<Entry> nodes_;         // entries of the nodes directly above regions
 };
 
-void check_options(const Index& index) {
-  const auto refuse = [](const std::string& option, const char* use) {
-    throw Error(ErrorKind::kInvalidArgument,
-                "option \"" + option + "\" does not apply to this operator class", use);
-  };
-  if (index.options.pivots != 0 && !index.family.takes_pivots())
-    refuse("pivots", "It is for text and for your own metrics.");
-  if (index.options.splits != 0 && !index.family.takes_splits())
-    refuse("splits", "It is for vectors.");
-}
-
 // A spool for rows as the table scan delivers them. They have no codes, as there is no model yet.
 Spool uncoded_spool(const Index& index, Team& team) {
   return {index.host, team, {index.filter_columns * sizeof(Tag), 0}, kChunkBytes};
@@ -318,9 +307,7 @@ Builder::Builder(const Index& index, Team& team, size_t memory_bytes)
     : index_(index),
       team_(team),
       memory_bytes_(std::max(memory_bytes, kMinMemoryBytes)),
-      spools_{uncoded_spool(index, team), uncoded_spool(index, team)} {
-  check_options(index);
-}
+      spools_{uncoded_spool(index, team), uncoded_spool(index, team)} {}
 
 void Builder::add(const NewRow& row) {
   if (row.key) shape_ = index_.check_key(*row.key, shape_);

@@ -126,7 +126,7 @@ class Insertion {
     const PageRef model = path.last().entry().model;
     const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
                         region.blob_bytes <= kMostSharedKeyBytes &&
-                        index_.sketch(writer.meta(), model).triangle() == nullptr;
+                        !index_.sketch(writer.meta(), model).has_expensive_distances();
     rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
                     model, Measuring::kAllowed);
   }

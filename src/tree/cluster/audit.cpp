@@ -43,7 +43,7 @@ void audit_neighbours(const Index& index, const Sketch& sketch, std::span<const 
     const Row& a = rows[pair.a];
     const Row& b = rows[pair.b];
     if (const std::optional<Bytes> third = sketch.witness(a.code, b.code))
-      check_triangle({a.key_bytes(), b.key_bytes(), *third}, *sketch.triangle(), index.metric,
+      check_triangle({a.key_bytes(), b.key_bytes(), *third}, sketch.triangle(), index.metric,
                      index.host);
   }
 }

@@ -40,7 +40,9 @@ Loader::Loader(const Index& index, Writer& writer, PageRef model, Measuring meas
       sketch_(index.sketch(writer.meta(), model)),
       layout_(sketch_, index.filter_columns),
       measuring_(measuring),
-      triangle_(measuring == Measuring::kAllowed ? sketch_.triangle() : nullptr),
+      triangle_(measuring == Measuring::kAllowed && sketch_.has_expensive_distances()
+                    ? &sketch_.triangle()
+                    : nullptr),
       partitioner_(sketch_.split_rule(), index.filter_columns, index.host) {}
 
 void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Growth growth,

@@ -74,8 +74,8 @@ class Verifier {
 
   // The two directions of a distance, and so two measurements, may differ by the slack.
   double slack() const {
-    const Triangle* triangle = index_.sketch(meta_, meta_.model).triangle();
-    return triangle != nullptr ? triangle->slack : 0;
+    const Sketch& sketch = index_.sketch(meta_, meta_.model);
+    return sketch.has_expensive_distances() ? sketch.triangle().slack : 0;
   }
 
   bool agrees(StoredDistance stored, double distance) const {

@@ -36,7 +36,7 @@ RegionLayout::RegionLayout(const Sketch& sketch, size_t filter_columns)
   size_t groups = std::min(most(sizeof(RegionHead::codes), first_bytes()),
                            most(kMaxCodePages * CodePage::kCapacity, deep_bytes()));
   // Where distances are expensive, a rewrite makes many calls for each row while an insert waits.
-  if (sketch.triangle() != nullptr) groups = std::min(groups, kMaxGroups / 4);
+  if (sketch.has_expensive_distances()) groups = std::min(groups, kMaxGroups / 4);
   while (code_pages_for(levels_, groups) > kMaxCodePages) --groups;
   max_slots_ = groups * kGroupRows;
 }

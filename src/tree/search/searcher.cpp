@@ -34,7 +34,7 @@ View& Searcher::view(const Meta& meta, PageRef model) {
   const Sketch& sketch = index.sketch(meta, model);
   auto view = make_owned<View>(index.host, View{model, RegionLayout(sketch, index.filter_columns)});
   if (measures() && query.key) {
-    view->triangle = sketch.triangle();
+    if (sketch.has_expensive_distances()) view->triangle = &sketch.triangle();
     view->sieve = sketch.sieve(*query.key, counted_, index.host);
     view->paces = view->sieve->pace(prefetches);
     view->position = view->sieve->position();

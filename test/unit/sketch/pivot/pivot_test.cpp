@@ -83,7 +83,7 @@ void check_bounds(Formula formula, MetricProperties properties, double trained, 
   check.check({rows[0], rows[1], rows.back(), points(3, 1, later, origin)[0]});
   check.check_damage(rows[0], 20);
 
-  const Triangle& triangle = *check.sketch().triangle();
+  const Triangle& triangle = check.sketch().triangle();
   const auto d = [&](size_t a, size_t b) {
     return formula(load<Point>(rows[a].data()), load<Point>(rows[b].data()));
   };
@@ -156,7 +156,7 @@ TEST(Pivot, EqualKeysGiveNoScaleAndSoNoBounds) {
   const PointMetric metric(great_circle);
   const PivotFamily family({.tolerance = 1e-5});
   SketchCheck check(metric, family, points(1, 64, 0, 48), points(2, 20, 1));
-  EXPECT_EQ(check.sketch().triangle(), nullptr);
+  EXPECT_FALSE(check.sketch().has_expensive_distances());
   check.check(points(3, 2, 1));
 }
 
