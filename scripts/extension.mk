@@ -12,12 +12,13 @@ PG_BUILD := $(PG_BUILD)
 SERVER_FLAGS := $(SERVER_FLAGS)
 RELEASE_FLAGS := -O3 -g1 -DNDEBUG -fPIC -fvisibility=hidden -fvisibility-inlines-hidden
 OBJECTS := $(CORE_SOURCES:src/%.cpp=build/core/%.o) $(SERVER_SOURCES:src/%.cpp=$(PG_BUILD)/%.o)
-SQL_PARTS := $(sort $(wildcard src/sql/[0-9][0-9]_*.sql))
+RELEASED_VERSION := 0.1.0
 
 EXTENSION = metricdb
 MODULES = $(PG_BUILD)/metricdb
-DATA = src/sql/metricdb_vector.control
-DATA_built = build/metricdb--$(EXTVERSION).sql build/metricdb_vector--$(EXTVERSION).sql
+DATA = src/sql/metricdb_vector.control $(wildcard src/sql/released/*.sql)
+DATA_built = $(foreach name,metricdb metricdb_vector,build/$(name)--$(EXTVERSION).sql \
+                                                     build/$(name)--$(RELEASED_VERSION)--$(EXTVERSION).sql)
 EXTRA_CLEAN = build
 
 TEST_OPTS = --load-extension=metricdb --encoding=UTF8 --no-locale
@@ -47,14 +48,20 @@ build/core/%.o: src/%.cpp scripts/compiler.mk
 $(PG_BUILD)/%.o: src/%.cpp scripts/compiler.mk
 	$(call compile,$(RELEASE_FLAGS) $(SERVER_FLAGS))
 
-# The folder is a prerequisite so that removing a part counts as a change.
-build/metricdb--$(EXTVERSION).sql: $(SQL_PARTS) src/sql
-	@mkdir -p $(@D)
-	@awk 1 /dev/null $(SQL_PARTS) >$@
+# src/sql/README.md describes the parts. The folders are prerequisites so that removing a part
+# counts as a change.
+SQL_SOURCES := $(shell find src/sql)
+added_parts = $(sort $(wildcard src/sql/added/$(1)/*.sql))
+join_parts = mkdir -p $(@D) && awk 1 $(1) >$@
 
-build/metricdb_vector--$(EXTVERSION).sql: src/sql/metricdb_vector.sql
-	@mkdir -p $(@D)
-	@cp $< $@
+build/metricdb--$(EXTVERSION).sql: $(SQL_SOURCES)
+	@$(call join_parts,$(sort $(wildcard src/sql/[0-9][0-9]_*.sql)) $(call added_parts,metricdb))
+
+build/metricdb_vector--$(EXTVERSION).sql: $(SQL_SOURCES)
+	@$(call join_parts,src/sql/metricdb_vector.sql $(call added_parts,metricdb_vector))
+
+build/%--$(RELEASED_VERSION)--$(EXTVERSION).sql: $(SQL_SOURCES)
+	@$(call join_parts,src/sql/update/$*.sql $(call added_parts,$*) src/sql/update/rebuild.sql)
 
 # PGXS looks for an installed module under its path in the source tree.
 uninstall: uninstall-library

@@ -171,6 +171,10 @@ class SketchFamily {
  public:
   virtual ~SketchFamily() = default;
 
+  // Raise it when models, codes or boxes change their meaning. Indexes of this family then need a
+  // REINDEX, and other indexes do not.
+  virtual uint32_t model_version() const { return 1; }
+
   // The largest sample that training has a use for.
   virtual size_t sample_rows() const = 0;
 

@@ -6,7 +6,9 @@
 namespace metricdb {
 
 inline constexpr uint32_t kMagic = 0x4244544d;  // "MTDB"
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;  // src/sql/update/rebuild.sql has it too
+// The bits of Meta::features that this release understands.
+inline constexpr uint32_t kKnownFeatures = 0;
 inline constexpr PageRef kMetaRef{0, 1};
 
 // Rows with a NULL key have a tree of their own, which has no codes.
@@ -63,9 +65,14 @@ struct Meta {
   uint8_t leaked = 0;      // such a change was interrupted
   uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
 
+  // A bit for each optional structure that the index has. A release does not use an index that has
+  // a bit it does not know, so adding such a structure needs no new format.
+  uint32_t features = 0;
+  uint32_t model_version = 0;  // SketchFamily::model_version() when the index was built
+
   Calibration calibration;
 };
-static_assert(sizeof(Meta) == 4024);
+static_assert(sizeof(Meta) == 4032);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

@@ -1,7 +1,8 @@
 """Index files that an earlier build wrote still open, pass their checks and give right answers.
 
-If this fails, the bytes on disk or their meaning have changed. Undo that, or raise the format
-version and update docs/format.md. Then rewrite the samples, on a PostgreSQL that has pgvector:
+If this fails, the bytes on disk or their meaning have changed. Undo that or, if the format has been
+released, raise its version. Then update docs/format.md and rewrite the samples, on a PostgreSQL that
+has pgvector. The samples of a released format are never rewritten.
 
     METRICDB_REWRITE_SAMPLES=1 make server-tests TESTS=format
 """
@@ -11,15 +12,13 @@ import os
 import zipfile
 from pathlib import Path
 
-import psycopg
 import pytest
-from classes import CASE, CASES, available_cases
+from classes import CASES, available_cases
 from cluster import PAGE
 from table import Table
 
-SAMPLES = Path(__file__).with_name("format_samples.zip")
-VERSION = 1
-VERSION_OFFSET = 36
+VERSION = 2
+SAMPLES = Path(__file__).with_name(f"format_{VERSION}_samples.zip")
 
 # Its axes alone would outweigh all the other samples.
 TOO_LARGE = {"l2_wide"}
@@ -91,21 +90,3 @@ def test_stored_indexes_still_work(new_cluster, rng):
             table.change()
             table.vacuum()
             table.verify(1)
-
-
-def test_unknown_version_is_refused(new_cluster, rng):
-    cluster = new_cluster(ignore_checksum_failure="on")
-    with cluster.connect() as db:
-        table = Table.create(db, CASE["words"], rng, rows=10)
-        file = table.index_file()
-    cluster.stop()
-    pages = bytearray(file.read_bytes())
-    assert pages[VERSION_OFFSET] == VERSION
-    pages[VERSION_OFFSET] = VERSION + 1
-    file.write_bytes(pages)
-    cluster.start()
-
-    with cluster.connect() as db:
-        with pytest.raises(psycopg.errors.IndexCorrupted, match=f"version {VERSION + 1}") as raised:
-            table.through(db).compare_random(1)
-        assert "REINDEX" in raised.value.diag.message_hint

@@ -66,8 +66,12 @@ BuildCounts build_alone(Relation table, Relation index, IndexInfo* info) {
 }
 
 void write_empty_meta(Relation index, ForkNumber fork) {
-  const Meta meta = empty_meta(pg_prng_uint64(&pg_global_prng_state),
-                               IndexRelationGetNumberOfKeyAttributes(index) - 1);
+  Meta meta = empty_meta(pg_prng_uint64(&pg_global_prng_state),
+                         IndexRelationGetNumberOfKeyAttributes(index) - 1);
+  meta.model_version = call_core([&] {
+    const ScopedContext context("metricdb class");
+    return OpenIndex(index).index.family.model_version();
+  });
   write_first_page(index, fork, meta.header);
 }
 
