@@ -1,6 +1,6 @@
 // Edit distances between arrays of symbols, which are bytes or numbered characters.
 //
-// Each function that takes a `budget` returns the distance if that is at max_length the budget, and
+// Each function that takes a `budget` returns the distance if that is at most the budget, and
 // budget + 1 otherwise. The budget is at least the difference in length, and neither array is
 // empty.
 #pragma once

@@ -29,7 +29,7 @@ class ColumnSketch final : public Sketch {
     if (model_.header.rotated != 0 && !space.is_isotropic()) {
       throw_corrupt("The stored BeyOND model belongs to another distance.");
     }
-    for (const Layout& layout : model_.layouts) {
+    for (const LevelLayout& layout : model_.layouts) {
       levels_.push_back({static_cast<uint16_t>((layout.columns + 1) * kColumnBytes), kColumnBytes});
     }
   }
@@ -44,12 +44,12 @@ class ColumnSketch final : public Sketch {
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& /*metric*/,
                 Host& host) const override {
-    size_t misfits = 0;
-    Embedder(space_, model_, keys.size(), host).for_each(keys, Role::kRow, [&](const auto& row) {
-      misfits += encoder_.encode(row, codes) ? 0 : 1;
+    size_t outliers = 0;
+    Projector(space_, model_, keys.size(), host).for_each(keys, Role::kRow, [&](const auto& row) {
+      outliers += encoder_.encode(row, codes) ? 0 : 1;
       codes += model_.code_bytes();
     });
-    return misfits;
+    return outliers;
   }
 
   Position position(const uint8_t* code) const override { return positions_.of_code(code); }
@@ -78,13 +78,14 @@ class ColumnSketch final : public Sketch {
 
  private:
   Rectangle rectangle_of(const uint8_t* code) const {
-    const Layout& first = model_.layouts[0];
+    const LevelLayout& first = model_.layouts[0];
     const auto trailer = load<Trailer>(code + first.trailer());
     Rectangle rectangle{.low = {}, .high = {}, .error = trailer.error};
     for (size_t i = 0; i < std::min(first.count, Rectangle::kCoordinates); ++i) {
       rectangle.low[i] = rectangle.high[i] = get_cell(code, i, model_.header.bits);
     }
-    rectangle.low[Rectangle::kRestLane] = rectangle.high[Rectangle::kRestLane] = trailer.rest;
+    rectangle.low[Rectangle::kResidualLane] = rectangle.high[Rectangle::kResidualLane] =
+        trailer.residual;
     return rectangle;
   }
 

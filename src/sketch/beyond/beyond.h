@@ -1,4 +1,5 @@
-// BeyOND: the sketch for vectors. README.md explains its bounds.
+// The sketch for vectors, after the BeyOND method of Bernecker et al. README.md defines the terms
+// of this folder and derives the bounds.
 #pragma once
 
 #include "sketch/beyond/space.h"
@@ -10,6 +11,7 @@ class Family final : public SketchFamily {
  public:
   explicit Family(Space space) : space_(space) {}
 
+  // Chosen, not measured.
   size_t sample_rows() const override { return 12288; }
   ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override;
   Owned<Sketch> open(ByteVector model, Host& host) const override;

@@ -32,39 +32,43 @@ HWY_INLINE PairLanes broadcast(const std::array<uint16_t, 2>& pair) {
   return hn::Set(PairTag(), std::bit_cast<int32_t>(pair));
 }
 
-// `cells` has the two cell numbers in the top bits of its halves.
+// Adds the gaps of two coordinates to `total`. Their cell numbers are in the top bits of the two
+// halves of each lane of `cells`.
 template <Term kTerm>
-HWY_INLINE PairLanes add_pair(PairLanes total, PairLanes cells, const PairAim& aim) {
+HWY_INLINE PairLanes add_pair(PairLanes total, PairLanes cells,
+                              const PairCoefficients& coefficients) {
   const PairTag d;
-  const PairLanes place = scale_pairs(cells, broadcast(aim.slope));
-  PairLanes gap = subtract_pairs(broadcast(aim.low), place);
+  const PairLanes place = scale_pairs(cells, broadcast(coefficients.slope));
+  PairLanes gap = subtract_pairs(broadcast(coefficients.low), place);
   if constexpr (kTerm != Term::kCentreSquares) {
-    gap = max_pairs(max_pairs(gap, subtract_pairs(place, broadcast(aim.high))), hn::Zero(d));
+    gap =
+        max_pairs(max_pairs(gap, subtract_pairs(place, broadcast(coefficients.high))), hn::Zero(d));
   }
   if constexpr (kTerm == Term::kGapMax) return max_pairs(total, gap);
   return hn::Add(total, dot_pairs(gap, kTerm == Term::kGapSum ? hn::Set(d, 0x10001) : gap));
 }
 
-// Adds up the gaps of two slices at once, which share the loads of the aims.
-// kBits is 0 for the sizes that have no code of their own.
+// Totals the gaps of two slices, a slice being as many rows of a group as fit one register. Two at
+// a time share the loads of the coefficients. kBits is the size of a cell, or 0 to read it from
+// `scan`.
 template <Term kTerm, unsigned kBits>
 HWY_INLINE void scan_cells(const LevelScan& scan, const uint8_t* left, const uint8_t* right,
                            PairLanes& left_total, PairLanes& right_total) {
   const int bits = static_cast<int>(kBits != 0 ? kBits : scan.bits);
   const PairLanes top_bits =
       hn::Set(PairTag(), static_cast<int32_t>((0xffff0000U >> bits & 0xffff) * 0x10001));
-  const PairAim* aim = scan.aims;
+  const PairCoefficients* coefficients = scan.coefficients;
   for (const uint8_t column : scan.columns) {
     const PairLanes left_words = load_column(left + column * kColumnStride);
     const PairLanes right_words = load_column(right + column * kColumnStride);
     HWY_UNROLL(4)
-    for (int shift = 16 - bits; shift >= 0; shift -= bits, ++aim) {
+    for (int shift = 16 - bits; shift >= 0; shift -= bits, ++coefficients) {
       const auto cells = [&](PairLanes words) HWY_ATTR {
         if (kBits == 8 && shift > 0) return shift_pairs_left<8>(words);
         return hn::And(shift > 0 ? hn::ShiftLeftSame(words, shift) : words, top_bits);
       };
-      left_total = add_pair<kTerm>(left_total, cells(left_words), *aim);
-      right_total = add_pair<kTerm>(right_total, cells(right_words), *aim);
+      left_total = add_pair<kTerm>(left_total, cells(left_words), *coefficients);
+      right_total = add_pair<kTerm>(right_total, cells(right_words), *coefficients);
     }
   }
 }
@@ -84,10 +88,11 @@ HWY_INLINE unsigned bits_of(Mask mask) {
   return load<uint16_t>(bytes.data());
 }
 
-// Adds a slice's integer total to its state, and returns the bits of the rows to drop.
+// Adds a slice's total for this level to its state, and then applies the residual and the error.
+// Returns a bit for each row that is ruled out.
 template <Term kTerm>
-HWY_INLINE unsigned judge(const LevelScan& scan, PairLanes cells, const uint8_t* slice,
-                          GroupState& state, size_t lane) {
+HWY_INLINE unsigned finish_slice(const LevelScan& scan, PairLanes cells, const uint8_t* slice,
+                                 GroupState& state, size_t lane) {
   const PairTag words;
   const Floats d;
   const bool squared = is_squared(kTerm);
@@ -100,12 +105,12 @@ HWY_INLINE unsigned judge(const LevelScan& scan, PairLanes cells, const uint8_t*
   hn::StoreU(partial, d, &state.partial[lane]);
 
   const PairLanes trailer = load_column(slice + (scan.width - 1) * kColumnStride);
-  const Reals rest = hn::Mul(hn::ConvertTo(d, hn::And(trailer, hn::Set(words, 0xffff))),
-                             hn::Set(d, scan.rest.slope));
-  const Reals low = hn::Set(d, scan.rest.low);
+  const Reals residual = hn::Mul(hn::ConvertTo(d, hn::And(trailer, hn::Set(words, 0xffff))),
+                                 hn::Set(d, scan.residual.slope));
+  const Reals low = hn::Set(d, scan.residual.low);
   const Reals gap = kTerm == Term::kCentreSquares
-                        ? hn::Sub(rest, low)
-                        : gap_between(rest, rest, low, hn::Set(d, scan.rest.high));
+                        ? hn::Sub(residual, low)
+                        : gap_between(residual, residual, low, hn::Set(d, scan.residual.high));
   const Reals total = combine(kTerm, partial, squared ? hn::Mul(gap, gap) : gap);
   const auto clamped = hn::RebindMask(d, hn::Lt(trailer, hn::Zero(words)));
   const Reals error = hn::Add(hn::BitCast(d, hn::And(trailer, hn::Set(words, 0x7fff0000))),
@@ -114,17 +119,17 @@ HWY_INLINE unsigned judge(const LevelScan& scan, PairLanes cells, const uint8_t*
     hn::StoreU(hn::Sub(squared ? hn::Sqrt(total) : total, error), d, &state.bound[lane]);
   }
   // An infinite error makes this infinite or NaN, and either keeps the row.
-  const Reals most = hn::Add(hn::Set(d, scan.reach), error);
-  return bits_of(hn::Gt(total, squared ? hn::Mul(most, hn::Abs(most)) : most)) << lane;
+  const Reals allowed = hn::Add(hn::Set(d, scan.threshold), error);
+  return bits_of(hn::Gt(total, squared ? hn::Mul(allowed, hn::Abs(allowed)) : allowed)) << lane;
 }
 
-// A slice is as many rows of a group as a register holds. Those with a live row are listed first,
-// since a branch on each would often be mispredicted. `scan` is a copy that no store can alias.
+// First lists the slices that still have a candidate, because a branch on each would often be
+// mispredicted. `scan` is passed by value so that the compiler knows that no store changes it.
 template <Term kTerm, unsigned kBits>
 size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, GroupMask* alive,
                    GroupState* states) {
   const size_t lanes = hn::Lanes(PairTag());
-  std::array<uint16_t, kMostGroups * kGroupRows + 1> first_rows;
+  std::array<uint16_t, kMaxScanGroups * kGroupRows + 1> first_rows;
   size_t slices = 0;
   size_t live_groups = 0;
   for (size_t group = 0; group < count; ++group) {
@@ -139,7 +144,8 @@ size_t scan_groups(const LevelScan scan, const uint8_t* groups, size_t count, Gr
   };
   const auto finish = [&](size_t row, PairLanes cells) HWY_ATTR __attribute__((always_inline)) {
     const size_t group = row / kGroupRows;
-    alive[group] &= ~judge<kTerm>(scan, cells, codes_of(row), states[group], row % kGroupRows);
+    alive[group] &=
+        ~finish_slice<kTerm>(scan, cells, codes_of(row), states[group], row % kGroupRows);
   };
   const size_t chunks = 2 * lanes * scan.width * kColumnBytes / PrefetchQueue::kChunkBytes + 1;
   for (size_t i = 0; i < slices; i += 2) {
@@ -183,19 +189,20 @@ HWY_INLINE Reals load_cells(const uint8_t* from, size_t lane) {
   return hn::ConvertTo(Floats(), hn::PromoteTo(PairTag(), cells));
 }
 
-// The last lane of `high` is the rectangle's error, which a slope of zero leaves out.
-void scan_boxes(Term term, const RectangleAim& aim, const uint8_t* rectangles, size_t stride,
-                size_t count, float* norms) {
+// The last lane loaded from Rectangle::high is really its error. That lane's slope is zero, so it
+// adds nothing.
+void scan_boxes(Term term, const RectangleCoefficients& coefficients, const uint8_t* rectangles,
+                size_t stride, size_t count, float* norms) {
   const Floats d;
   for (size_t i = 0; i < count; ++i) {
     const uint8_t* rectangle = rectangles + i * stride;
     Reals total = hn::Zero(d);
     for (size_t lane = 0; lane < Rectangle::kLanes; lane += hn::Lanes(d)) {
-      const Reals slope = hn::LoadU(d, &aim.slope[lane]);
-      const Reals gap =
-          gap_between(hn::Mul(load_cells(rectangle + offsetof(Rectangle, low), lane), slope),
-                      hn::Mul(load_cells(rectangle + offsetof(Rectangle, high), lane), slope),
-                      hn::LoadU(d, &aim.low[lane]), hn::LoadU(d, &aim.high[lane]));
+      const Reals slope = hn::LoadU(d, &coefficients.slope[lane]);
+      const Reals gap = gap_between(
+          hn::Mul(load_cells(rectangle + offsetof(Rectangle, low), lane), slope),
+          hn::Mul(load_cells(rectangle + offsetof(Rectangle, high), lane), slope),
+          hn::LoadU(d, &coefficients.low[lane]), hn::LoadU(d, &coefficients.high[lane]));
       total = combine(term, total, is_squared(term) ? hn::Mul(gap, gap) : gap);
     }
     const float norm =
@@ -217,17 +224,17 @@ HWY_EXPORT(scan_boxes);
 size_t scan_level(const LevelScan& scan, const uint8_t* groups, size_t count, GroupMask* alive,
                   GroupState* states) {
   size_t live_groups = 0;
-  for (size_t first = 0; first < count; first += kMostGroups) {
+  for (size_t first = 0; first < count; first += kMaxScanGroups) {
     live_groups += HWY_DYNAMIC_DISPATCH(scan_any)(scan, groups + first * scan.width * kColumnStride,
-                                                  std::min(kMostGroups, count - first),
+                                                  std::min(kMaxScanGroups, count - first),
                                                   alive + first, states + first);
   }
   return live_groups;
 }
 
-void scan_rectangles(Term term, const RectangleAim& aim, const uint8_t* rectangles, size_t stride,
-                     size_t count, float* norms) {
-  HWY_DYNAMIC_DISPATCH(scan_boxes)(term, aim, rectangles, stride, count, norms);
+void scan_rectangles(Term term, const RectangleCoefficients& coefficients,
+                     const uint8_t* rectangles, size_t stride, size_t count, float* norms) {
+  HWY_DYNAMIC_DISPATCH(scan_boxes)(term, coefficients, rectangles, stride, count, norms);
 }
 
 }  // namespace metricdb::beyond

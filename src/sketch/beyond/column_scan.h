@@ -1,4 +1,4 @@
-// The kernels of a search: one level over groups of rows, and the first level over boxes.
+// The SIMD kernels of a search: one applies a level to groups of rows, and one bounds boxes.
 #pragma once
 
 #include "sketch/beyond/code.h"
@@ -7,44 +7,47 @@
 namespace metricdb::beyond {
 
 inline constexpr size_t kColumnStride = kGroupRows * kColumnBytes;
-// How many groups the kernel takes at a time.
-inline constexpr size_t kMostGroups = 64;
+// How many groups one call of the kernel takes, which sizes its arrays on the stack.
+inline constexpr size_t kMaxScanGroups = 64;
 
-// A query's gap to cell c of one coordinate is max(0, c * slope - high, low - c * slope).
+// Give the gap between the query and cell c of one coordinate:
+//   max(0, c * slope - high, low - c * slope)
 template <class Number>
-struct Aim {
+struct GapCoefficients {
   Number slope;
   Number low;
   Number high;
 };
 
-// The aims of two coordinates, in a level's unit: those at one place in the two halves of a column.
-// Here the slope is that of the whole range rather than of one cell.
-using PairAim = Aim<std::array<uint16_t, 2>>;
+// The coefficients of the two coordinates that share a 32-bit lane: those at the same bits of a
+// column's two halves. They are integers in LevelScan::unit, and `slope` is per whole range rather
+// than per cell.
+using PairCoefficients = GapCoefficients<std::array<uint16_t, 2>>;
 
+// What the kernel needs to apply one level for one query.
 struct LevelScan {
   Term term;
-  unsigned bits;
-  size_t width;                      // in columns, with the trailer
-  std::span<const uint8_t> columns;  // those to read, without the trailer
-  const PairAim* aims;               // 16 / bits for each of them
-  float unit;
-  Aim<float> rest;
-  float outside;  // added to the error of a clamped row
-  float reach;    // a row is dropped if the norm of its gaps, less its error, exceeds this
-  bool first;
-  bool last;  // the states' bounds become those norms less errors
+  unsigned bits;                         // of a cell number
+  size_t width;                          // in columns, including the trailer
+  std::span<const uint8_t> columns;      // the columns of cells that this query reads
+  const PairCoefficients* coefficients;  // 16 / bits for each of those columns
+  float unit;                            // the size of 1 in the integer coefficients
+  GapCoefficients<float> residual;
+  float outside;    // added to the error of a clamped row
+  float threshold;  // rules out a row whose norm of gaps, minus its error, is greater
+  bool first;       // the states are uninitialised
+  bool last;        // store each row's norm minus its error in GroupState::bound
   PrefetchQueue* prefetches = nullptr;
 };
 
-// Returns how many groups had a live row.
+// Clears the bits in `alive` of the rows that it rules out. Returns how many groups it read.
 size_t scan_level(const LevelScan& scan, const uint8_t* groups, size_t count, GroupMask* alive,
                   GroupState* states);
 
-using RectangleAim = Aim<std::array<float, Rectangle::kLanes>>;
+using RectangleCoefficients = GapCoefficients<std::array<float, Rectangle::kLanes>>;
 
-// The norm of the gaps to each rectangle.
-void scan_rectangles(Term term, const RectangleAim& aim, const uint8_t* rectangles, size_t stride,
-                     size_t count, float* norms);
+// Writes the norm of the gaps between the query and each rectangle.
+void scan_rectangles(Term term, const RectangleCoefficients& coefficients,
+                     const uint8_t* rectangles, size_t stride, size_t count, float* norms);
 
 }  // namespace metricdb::beyond

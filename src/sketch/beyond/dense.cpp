@@ -21,13 +21,13 @@ using metricdb::HWY_NAMESPACE::PairTag;
 
 namespace {
 
-// Calls step(tag, index) for whole registers, then for single lanes.
-template <class Lane, class Step>
-HWY_INLINE void for_each_lanes(size_t count, Step step) {
+// Calls apply(tag, index) for each whole register of `count` elements, then for each one left over.
+template <class Lane, class Apply>
+HWY_INLINE void for_each_lanes(size_t count, Apply apply) {
   const hn::ScalableTag<Lane> d;
   size_t i = 0;
-  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) step(d, i);
-  for (; i < count; ++i) step(hn::CappedTag<Lane, 1>(), i);
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) apply(d, i);
+  for (; i < count; ++i) apply(hn::CappedTag<Lane, 1>(), i);
 }
 
 template <class D>
@@ -121,7 +121,8 @@ HWY_INLINE void add_to_row(float factor, hn::Vec<Floats> left, hn::Vec<Floats> r
   hn::StoreU(hn::MulAdd(hn::Set(d, factor), right, hn::LoadU(d, row)), d, row);
 }
 
-// Up to four rows by two registers. Rows past the end repeat the last one and are not stored.
+// Computes a tile of the product that is four rows high and two registers wide. Rows past the end
+// repeat the last one and are not stored.
 HWY_INLINE void multiply_tile(float factor, const MatrixView& a, const MatrixView& b,
                               const MatrixView& sum, size_t row, size_t column) {
   const Floats d;
@@ -152,8 +153,9 @@ HWY_INLINE void multiply_tile(float factor, const MatrixView& a, const MatrixVie
 }
 
 void multiply(float factor, const MatrixView& a, const MatrixView& b, const MatrixView& sum) {
-  constexpr size_t kDepth = 128;   // a strip of `b` stays in the first cache
-  constexpr size_t kHeight = 256;  // and a block of `a` in the second
+  // Block sizes, chosen so that a strip of `b` stays in the L1 cache and a block of `a` in L2.
+  constexpr size_t kDepth = 128;
+  constexpr size_t kHeight = 256;
   for (size_t k = 0; k < a.columns; k += kDepth) {
     const size_t depth = std::min(kDepth, a.columns - k);
     const MatrixView left = a.column_range(k, depth);

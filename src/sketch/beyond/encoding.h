@@ -1,7 +1,7 @@
-// Turns an embedded row into its code.
+// Quantises a row's Projection into its code.
 #pragma once
 
-#include "sketch/beyond/embedding.h"
+#include "sketch/beyond/projection.h"
 
 namespace metricdb::beyond {
 
@@ -9,31 +9,31 @@ class Encoder {
  public:
   Encoder(Space space, const Model& model, Host& host);
 
-  // Returns whether the row fits the training.
-  bool encode(const Embedding& row, uint8_t* code) const;
+  // Returns false if the row is an outlier: it lies far outside the trained ranges.
+  bool encode(const Projection& row, uint8_t* code) const;
 
  private:
-  // A range in the form that the inner loop wants.
-  struct Cutter {
+  // One of Model::ranges, with what the inner loop needs computed beforehand.
+  struct Quantiser {
     double low;
     double high;
     double step;
     double cells_per_unit;
   };
 
-  // How far values lie from what their cells say.
+  // Distances accumulated over the coordinates so far.
   struct Errors {
-    Norm as_given;
-    Norm as_clamped;
-    Norm excess;  // beyond the ranges
+    Norm as_given;    // from the values to their cells' centres
+    Norm as_clamped;  // the same, after clamping the values to their ranges
+    Norm excess;      // from the values to their ranges
   };
 
-  uint32_t cut(size_t index, double value, unsigned bits, Errors& errors) const;
-  ErrorCode choose_error(const Embedding& row, const Errors& errors) const;
+  uint32_t quantise(size_t index, double value, unsigned bits, Errors& errors) const;
+  ErrorCode choose_error(const Projection& row, const Errors& errors) const;
 
   Space space_;
   const Model& model_;
-  Vector<Cutter> cutters_;
+  Vector<Quantiser> quantisers_;
 };
 
 }  // namespace metricdb::beyond

@@ -35,7 +35,7 @@ void check_header(const Model::Header& header) {
 
 void check_arrays(const Model& model) {
   size_t widest = kMaxFirstLevelBytes;
-  for (const Layout& layout : model.layouts) {
+  for (const LevelLayout& layout : model.layouts) {
     require(layout.count > 0 && (layout.columns + 1) * kColumnBytes <= widest);
     widest = kMaxLevelBytes;
   }
@@ -54,7 +54,7 @@ Model::Model(Host& host) : layouts(host), centre(host), ranges(host), order(host
 
 void Model::set_levels(std::span<const uint16_t> sizes) {
   layouts.clear();
-  Layout next{};
+  LevelLayout next{};
   for (const uint16_t size : sizes) {
     next.count = size;
     next.columns = (next.count * header.bits + kColumnBits - 1) / kColumnBits;
@@ -80,7 +80,8 @@ Model Model::parse(ByteVector bytes, Host& host) {
   take(rest, header.rotated != 0 ? 0 : header.dimensions, model.order);
   require(rest.size() == (header.rotated != 0 ? model.axis_bytes() : 0));
   check_arrays(model);
-  // The axes are nearly all of a model, and a new connection would notice the time to copy them.
+  // Keep the whole buffer rather than copy the axes out of it. They take up to 3 MB, and the copy
+  // would slow each connection's first query.
   if (header.rotated != 0) model.storage = std::move(bytes);
   return model;
 }
@@ -88,7 +89,7 @@ Model Model::parse(ByteVector bytes, Host& host) {
 ByteVector Model::serialise(Host& host) const {
   ByteVector bytes(host);
   append(bytes, bytes_of(&header));
-  for (const Layout& layout : layouts) {
+  for (const LevelLayout& layout : layouts) {
     const auto size = static_cast<uint16_t>(layout.count);
     append(bytes, bytes_of(&size));
   }

@@ -1,4 +1,4 @@
-// Positions: the leading coordinates, all on one scale.
+// Computes a vector's Position: its leading coordinates, all scaled by one factor to fit a byte.
 #pragma once
 
 #include "sketch/beyond/model.h"
@@ -13,18 +13,18 @@ class Positions {
   Position of_coordinates(std::span<const double> coordinates) const;
 
  private:
-  // One byte of a position is origin + slope * cell, rounded down.
-  struct Source {
+  // How one byte of a position is computed: origin + slope * cell, rounded down.
+  struct ByteMapping {
     uint16_t coordinate;
-    uint16_t column;  // the offset in a code of the column with its cell
-    uint32_t shift;
+    uint16_t column;  // the byte offset, in a code, of the column that holds the cell
+    uint32_t shift;   // the cell's bit offset in that column
     float origin;
     float slope;
   };
 
   const Model& model_;
   size_t count_ = 0;
-  std::array<Source, std::tuple_size_v<Position>> sources_{};
+  std::array<ByteMapping, std::tuple_size_v<Position>> mappings_{};
 };
 
 }  // namespace metricdb::beyond

@@ -1,5 +1,6 @@
-// Subspace iteration from a random start. It needs only products with the covariance, so it works
-// at any width, and a few rounds leave every prefix of the axes with nearly all that it could hold.
+// Uses subspace iteration from a random start. That needs only products with the covariance matrix,
+// so it works for any number of dimensions. After a few rounds the first k axes hold nearly as much
+// variance as the first k eigenvectors, for every k, which is all that the bounds need.
 #include "sketch/beyond/principal_axes.h"
 
 #include <algorithm>
@@ -7,19 +8,23 @@
 
 #include "base/random.h"
 #include "sketch/beyond/eigenvectors.h"
-#include "sketch/beyond/embedding.h"
+#include "sketch/beyond/projection.h"
 
 namespace metricdb::beyond {
 namespace {
 
-// Up to this width it is cheaper to form the covariance than to multiply by the rows each round.
-constexpr size_t kWidestCovariance = 2048;
+// These constants trade training time against the quality of the axes, and cannot make a bound
+// wrong. They were chosen, not measured.
+
+// Up to this many dimensions the covariance matrix is computed once. Above, each round multiplies
+// by the sample's rows instead.
+constexpr size_t kMaxCovarianceDimensions = 2048;
 constexpr int kRoundsWithCovariance = 4;
 constexpr int kRoundsWithRows = 3;
-// Multiplications that one pass over the rows may take.
+// The sample is cut short so that one pass over it takes at most this many multiplications.
 constexpr double kPassBudget = 5e9;
 constexpr size_t kBlockRows = 64;
-// The leading axes, whose order matters most, are turned into exact eigenvectors of their span.
+// The order of the first axes matters most, so this many get a Rayleigh-Ritz step; see refine().
 constexpr size_t kRefinedAxes = 160;
 
 size_t whole_tiles(size_t columns) {
@@ -28,7 +33,8 @@ size_t whole_tiles(size_t columns) {
 
 class Matrix {
  public:
-  // Rows are a little longer than they need be, so that a column is spread over the cache's sets.
+  // Each row is padded by a cache line, so that the elements of a column fall in different cache
+  // sets.
   Matrix(size_t rows, size_t columns, Host& host)
       : values_(rows * (whole_tiles(columns) + 16), host),
         view_{values_.data(), rows, columns, whole_tiles(columns) + 16, 1} {}
@@ -42,13 +48,13 @@ class Matrix {
   MatrixView view_;
 };
 
-// multiply_add() in steps that can be cancelled.
+// multiply_add(), a few rows at a time, with a check for cancellation between.
 void add_product(float factor, const MatrixView& a, const MatrixView& b, const MatrixView& sum,
                  Host& host) {
-  constexpr size_t kStep = 256;
-  for (size_t row = 0; row < a.rows; row += kStep) {
+  constexpr size_t kRowsPerCheck = 256;
+  for (size_t row = 0; row < a.rows; row += kRowsPerCheck) {
     host.check_cancel();
-    const size_t count = std::min(kStep, a.rows - row);
+    const size_t count = std::min(kRowsPerCheck, a.rows - row);
     multiply_add(factor, a.row_range(row, count), b, sum.row_range(row, count));
   }
 }
@@ -61,7 +67,7 @@ class Covariance {
       : model_(model),
         host_(host),
         width_(model.header.dimensions),
-        formed_(width_ <= kWidestCovariance &&
+        formed_(width_ <= kMaxCovarianceDimensions &&
                 width_ * (width_ + 3 * size_t{model.header.coordinates}) * sizeof(float) <=
                     memory_bytes),
         reader_(space, width_, host),
@@ -145,7 +151,7 @@ class Covariance {
   double trace_ = 0;
 };
 
-// Gram-Schmidt on the columns of one tile. A column with nothing left becomes zero.
+// Gram-Schmidt on the columns of one tile. A column that depends on earlier ones becomes zero.
 void orthonormalise_tile(const MatrixView& tile) {
   using Row = std::array<float, kTileColumns>;
   const auto row_at = [&](size_t row) { return reinterpret_cast<uint8_t*>(&tile.at(row, 0)); };
@@ -168,7 +174,7 @@ void orthonormalise_tile(const MatrixView& tile) {
   }
 }
 
-// Each tile is treated twice, since the first pass loses accuracy to cancellation.
+// Block Gram-Schmidt. Each tile takes two passes, since the first loses accuracy to cancellation.
 void orthonormalise(const MatrixView& axes, Host& host) {
   for (size_t first = 0; first < axes.columns; first += kTileColumns) {
     const MatrixView done = axes.column_range(0, first);
@@ -187,19 +193,20 @@ void refine(Covariance& covariance, const MatrixView& axes, Matrix& scratch, Hos
   const MatrixView leading = axes.column_range(0, std::min(axes.columns, kRefinedAxes));
   const MatrixView product = scratch->column_range(0, leading.columns);
   covariance.apply(leading, scratch);
-  const Matrix turn(leading.columns, leading.columns, host);
-  add_product(1, leading.transposed(), product, *turn, host);
-  replace_by_eigenvectors(*turn);
+  const Matrix rotation(leading.columns, leading.columns, host);
+  add_product(1, leading.transposed(), product, *rotation, host);
+  replace_by_eigenvectors(*rotation);
   scratch.clear();
-  add_product(1, leading, *turn, product, host);
+  add_product(1, leading, *rotation, product, host);
   for (size_t row = 0; row < axes.rows; ++row) {
     std::copy_n(&product.at(row, 0), leading.columns, &leading.at(row, 0));
   }
 }
 
-// Rounds the axes to integers, and measures how much that matrix can lengthen a vector: no more
-// than the square root of the greatest row sum of its Gram matrix, by Gershgorin's theorem. The
-// bounds rest on this step alone, and on nothing that the iteration achieved.
+// Rounds the axes to integers, and sets axis_unit so that the stored matrix lengthens no vector. By
+// Gershgorin's theorem it lengthens none by more than the root of its Gram matrix's greatest
+// absolute row sum. The bounds' correctness depends only on this step, not on the iteration's
+// convergence.
 void store_axes(const MatrixView& axes, Model& model, Host& host) {
   const size_t pairs = model.pairs();
   model.storage.assign(model.axis_bytes(), 0);

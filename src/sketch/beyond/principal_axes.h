@@ -1,4 +1,4 @@
-// Finds the directions in which a sample varies most.
+// Principal component analysis: finds the directions in which a sample varies most.
 #pragma once
 
 #include "sketch/beyond/model.h"

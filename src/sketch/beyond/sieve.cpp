@@ -5,47 +5,49 @@
 #include <numeric>
 
 #include "metric/vector_metric.h"
+#include "sketch/beyond/bound_converter.h"
 #include "sketch/beyond/column_scan.h"
-#include "sketch/beyond/embedding.h"
-#include "sketch/beyond/gauge.h"
+#include "sketch/beyond/projection.h"
 
 namespace metricdb::beyond {
 namespace {
 
-// A level's unit keeps each gap below the first of these, and their Euclidean norm below the
-// second, whose square fits 31 bits.
-constexpr double kWidestGap = 30000;
-constexpr double kLongestGaps = 46000;
-// How many units an integer gap can be off: half each for the slope, the product and the query.
+// The kernel computes gaps as 16-bit integers. A level's unit is chosen so that no gap exceeds
+// kMaxGap, and their Euclidean norm does not exceed kMaxGapNorm, whose square fits 31 bits.
+constexpr double kMaxGap = 30000;
+constexpr double kMaxGapNorm = 46000;
+// An integer gap's greatest error in units: half each from the slope, the product and the query.
 constexpr double kGapRounding = 1.51;
-// Covers the arithmetic in floats, as a share of the greatest norm that the gaps could have.
+// The rounding error of the float arithmetic, relative to the greatest possible norm of the gaps.
 constexpr double kFloatRounding = 0x1p-16;
-// Covers underflow, and the arithmetic in doubles on values of the size of the training rows.
-constexpr double kLeastSlack = 0x1p-34;
-// From farther than this, squares overflow and all rows look alike.
-constexpr double kFarthestQuery = 0x1p40;
+// An absolute margin for underflow, and for rounding in doubles on values of about 1.
+constexpr double kMinSlack = 0x1p-34;
+// A query further than this from the ranges gets no bounds. Its squares could overflow, and all
+// rows are about equally far from it anyway.
+constexpr double kMaxQueryExtent = 0x1p40;
 
-// The query's view of one coordinate.
-struct Target {
-  Aim<double> aim;
-  double extent;   // bounds every gap, and every value on the way to it
+// One coordinate of the query, in relation to that coordinate's cells.
+struct QueryCoordinate {
+  GapCoefficients<double> coefficients;
+  double extent;   // an upper bound on any gap, and on the intermediate values in computing it
   double outside;  // how far the query is from the range
-  double offset;   // what the coordinate adds to the separation besides its gap
+  double offset;   // a constant that the coordinate adds to every row's separation
 };
 
-// What turns the norm of a row's gaps into a separation, over the coordinates seen so far.
-struct Allowance {
-  explicit Allowance(Term term) : rounding(term), extent(term), outside(term) {}
+// Accumulates, over coordinates, the constant to add to the norm of a row's computed gaps so that
+// the sum is a safe separation: the offsets, less every rounding error.
+struct Corrections {
+  explicit Corrections(Term term) : rounding(term), extent(term), outside(term) {}
 
-  void add(const Target& target, double unit) {
-    if (target.extent > 0) rounding.add(kGapRounding * unit);
-    extent.add(target.extent);
-    outside.add(target.outside);
-    offset += target.offset;
+  void add(const QueryCoordinate& coordinate, double unit) {
+    if (coordinate.extent > 0) rounding.add(kGapRounding * unit);
+    extent.add(coordinate.extent);
+    outside.add(coordinate.outside);
+    offset += coordinate.offset;
   }
 
   double shift() const {
-    return offset - rounding.value() - kFloatRounding * extent.value() - kLeastSlack;
+    return offset - rounding.value() - kFloatRounding * extent.value() - kMinSlack;
   }
 
   Norm rounding;
@@ -54,13 +56,14 @@ struct Allowance {
   double offset = 0;
 };
 
-Aim<float> to_floats(const Aim<double>& aim) {
-  return {static_cast<float>(aim.slope), static_cast<float>(aim.low), static_cast<float>(aim.high)};
+GapCoefficients<float> to_floats(const GapCoefficients<double>& coefficients) {
+  return {static_cast<float>(coefficients.slope), static_cast<float>(coefficients.low),
+          static_cast<float>(coefficients.high)};
 }
 
 uint16_t to_units(double value) {
-  // Adding a half and truncating would round, but the product that this is compared with was
-  // rounded down, which takes the half away again.
+  // Rounds down. The kernel compares this with a product that is also rounded down, so the two
+  // biases cancel.
   return static_cast<uint16_t>(static_cast<int32_t>(std::min(value, 32767.0) + 32768) - 32768);
 }
 
@@ -71,12 +74,12 @@ class ColumnSieve final : public Sieve {
       : space_(space),
         model_(model),
         order_(host),
-        steps_(model.header.levels, host),
+        plans_(model.header.levels, host),
         columns_(host),
-        aims_(host) {
+        coefficients_(host) {
     const VectorQuery query = VectorQuery::parse(query_bytes);
-    Embedder(space, model, 1, host)
-        .for_each({&query.point, 1}, Role::kQuery, [&](const Embedding& point) {
+    Projector(space, model, 1, host)
+        .for_each({&query.point, 1}, Role::kQuery, [&](const Projection& point) {
           if (!point.bounded) return;
           position_ = space.is_inner_product() ? position_of_best_rows(point, positions, host)
                                                : positions.of_coordinates(point.values);
@@ -92,60 +95,62 @@ class ColumnSieve final : public Sieve {
       std::fill_n(bounds, count, -kFloatInfinity);
       return;
     }
-    scan_rectangles(space_.term(), rectangle_aim_, boxes, stride, count, bounds);
-    const Step& first = steps_[0];
+    scan_rectangles(space_.term(), rectangle_coefficients_, boxes, stride, count, bounds);
+    const LevelPlan& first = plans_[0];
     for (size_t i = 0; i < count; ++i) {
       const auto error = load<ErrorCode>(boxes + i * stride + offsetof(Rectangle, error));
       const double outside = error.clamped() ? first.scan.outside : 0;
-      bounds[i] = gauge_.distance_at(first.shift + bounds[i] - error.size() - outside);
+      bounds[i] = converter_.distance_at(first.shift + bounds[i] - error.size() - outside);
     }
   }
 
   void set_limit(double limit) override { limit_ = limit; }
 
   bool pace(PrefetchQueue& queue) override {
-    for (Step& step : steps_) step.scan.prefetches = &queue;
+    for (LevelPlan& plan : plans_) plan.scan.prefetches = &queue;
     return true;
   }
 
   size_t sift(size_t level, const uint8_t* groups, size_t count, GroupMask* alive,
               GroupState* states) override {
-    Step& step = steps_[level];
-    if (step.limit != limit_) {
-      step.limit = limit_;
-      step.scan.reach = round_up(gauge_.separation_at(limit_) - step.shift);
+    LevelPlan& plan = plans_[level];
+    if (plan.limit != limit_) {
+      plan.limit = limit_;
+      plan.scan.threshold = round_up(converter_.separation_at(limit_) - plan.shift);
     }
-    const size_t scanned = scan_level(step.scan, groups, count, alive, states);
-    for (size_t group = 0; step.scan.last && group < count; ++group) {
+    const size_t scanned = scan_level(plan.scan, groups, count, alive, states);
+    for (size_t group = 0; plan.scan.last && group < count; ++group) {
       for (unsigned rows = alive[group]; rows != 0; rows &= rows - 1) {
         float& bound = states[group].bound[std::countr_zero(rows)];
-        bound = gauge_.distance_at(step.shift + bound);
+        bound = converter_.distance_at(plan.shift + bound);
       }
     }
-    return scanned * (step.scan.columns.size() + 1) * kColumnBytes * kGroupRows;
+    return scanned * (plan.scan.columns.size() + 1) * kColumnBytes * kGroupRows;
   }
 
  private:
-  struct Step {
+  struct LevelPlan {
     LevelScan scan;
     double shift;              // separation = norm of gaps - error + shift
-    double limit = kInfinity;  // that the scan reaches to; an inexact search has one for each level
+    double limit = kInfinity;  // the limit that scan.threshold was computed for
   };
 
-  // The greatest products are those of the longest rows in the query's direction.
-  Position position_of_best_rows(const Embedding& point, const Positions& positions,
+  // The rows with the greatest inner product are not those near the query, but the longest ones in
+  // its direction. So the search starts at the edge of the data, in that direction.
+  Position position_of_best_rows(const Projection& point, const Positions& positions,
                                  Host& host) const {
     Vector<double> far(point.values.begin(), point.values.end(), host);
     for (double& value : far) value /= model_.header.scale;
     return positions.of_coordinates(span_of(far));
   }
 
-  Target target_of(size_t index, double value, double weight) const {
+  QueryCoordinate query_coordinate(size_t index, double value, double weight) const {
     const Interval& range = model_.ranges[index];
-    const unsigned bits = index < model_.header.coordinates ? model_.header.bits : kRestBits;
+    const unsigned bits = index < model_.header.coordinates ? model_.header.bits : kResidualBits;
     const double last_cell = (1U << bits) - 1;
     if (space_.is_inner_product()) {
-      // A cell's product falls short of the best cell's by its weighted gap to that cell.
+      // Start from the cell that gives the greatest product. Any other cell gives less, by its
+      // distance from that cell times the query's coordinate.
       const double factor = value / (model_.header.scale * kProductMargin);
       const double slope = std::abs(factor) * range.step;
       const double best = factor > 0 ? last_cell : 0;
@@ -164,141 +169,145 @@ class ColumnSieve final : public Sieve {
             0};
   }
 
-  void prepare(const Embedding& point, Bytes weights, Host& host) {
+  void prepare(const Projection& point, Bytes weights, Host& host) {
     const size_t coded = model_.header.coordinates;
-    // Weights scale gaps by their square roots, the greatest of which is made 1.
+    // A weight scales a gap by its square root. The roots are normalised so that the greatest is 1.
     Vector<double> roots(point.values.size(), 1.0, host);
-    double heaviest = 1;
+    double max_root_weight = 1;
     if (space_.distance == VectorDistance::kWeighted) {
       for (size_t i = 0; i < coded && !weights.empty(); ++i) {
         roots[i] = std::sqrt(double{load<float>(&weights[model_.order[i] * sizeof(float)])});
       }
       std::fill(roots.begin() + static_cast<ptrdiff_t>(coded), roots.end(), 0);
-      heaviest = *std::max_element(roots.begin(), roots.end());
-      if (heaviest == 0) return;
-      for (double& root : roots) root /= heaviest;
+      max_root_weight = *std::max_element(roots.begin(), roots.end());
+      if (max_root_weight == 0) return;
+      for (double& root : roots) root /= max_root_weight;
     }
-    Vector<Target> targets(point.values.size(), kUninitialised, host);
-    for (size_t i = 0; i < targets.size(); ++i) {
-      targets[i] = target_of(i, point.values[i], roots[i]);
-      if (!(targets[i].extent < kFarthestQuery)) return;
+    Vector<QueryCoordinate> coordinates(point.values.size(), kUninitialised, host);
+    for (size_t i = 0; i < coordinates.size(); ++i) {
+      coordinates[i] = query_coordinate(i, point.values[i], roots[i]);
+      if (!(coordinates[i].extent < kMaxQueryExtent)) return;
     }
-    gauge_ = Gauge(space_, model_, point, heaviest);
+    converter_ = BoundConverter(space_, model_, point, max_root_weight);
     choose_order(point, span_of(roots), host);
-    plan_levels(point, span_of(targets));
-    aim_at_rectangles(span_of(targets));
+    plan_levels(point, span_of(coordinates));
+    plan_rectangles(span_of(coordinates));
   }
 
-  // A weighted query takes the levels with the widest expected gaps first, and skips the unused.
-  void choose_order(const Embedding& point, std::span<const double> roots, Host& host) {
+  // Levels are applied in stored order, except for a weighted query. After level 0 it takes those
+  // with the greatest expected gaps first, and skips those whose weights are all zero.
+  void choose_order(const Projection& point, std::span<const double> roots, Host& host) {
     order_.resize(model_.header.levels);
     std::iota(order_.begin(), order_.end(), 0);
     if (space_.distance != VectorDistance::kWeighted) return;
-    Vector<double> promise(order_.size(), host);
+    Vector<double> expected_squares(order_.size(), host);
     for (const uint8_t level : order_) {
-      const Layout& layout = model_.layouts[level];
+      const LevelLayout& layout = model_.layouts[level];
       for (size_t i = layout.first; i < layout.end(); ++i) {
         const double deviation = model_.ranges[i].deviation;
-        promise[level] +=
+        expected_squares[level] +=
             roots[i] * roots[i] * (deviation * deviation + point.values[i] * point.values[i]);
       }
     }
     std::sort(order_.begin() + 1, order_.end(),
-              [&](uint8_t a, uint8_t b) { return promise[a] > promise[b]; });
-    while (order_.size() > 1 && promise[order_.back()] == 0) order_.pop_back();
+              [&](uint8_t a, uint8_t b) { return expected_squares[a] > expected_squares[b]; });
+    while (order_.size() > 1 && expected_squares[order_.back()] == 0) order_.pop_back();
   }
 
-  void plan_levels(const Embedding& point, std::span<const Target> targets) {
-    // The steps point into these.
+  void plan_levels(const Projection& point, std::span<const QueryCoordinate> coordinates) {
+    // The plans point into these vectors, which must not be reallocated.
     columns_.reserve(model_.code_bytes() / kColumnBytes);
-    aims_.reserve(columns_.capacity() * (16 / model_.header.bits));
+    coefficients_.reserve(columns_.capacity() * (16 / model_.header.bits));
     const double query_error = space_.is_inner_product() ? 0 : point.error;
-    Allowance so_far(space_.term());
+    Corrections so_far(space_.term());
     for (const uint8_t level : order_) {
-      const Layout& layout = model_.layouts[level];
-      const auto own = targets.subspan(layout.first, layout.count);
+      const LevelLayout& layout = model_.layouts[level];
+      const auto own = coordinates.subspan(layout.first, layout.count);
       const double unit = unit_for(own);
-      for (const Target& target : own) so_far.add(target, unit);
-      const Target& rest = targets[model_.header.coordinates + level];
-      Allowance all = so_far;
-      all.add(rest, 0);
+      for (const QueryCoordinate& coordinate : own) so_far.add(coordinate, unit);
+      const QueryCoordinate& residual = coordinates[model_.header.coordinates + level];
+      Corrections all = so_far;
+      all.add(residual, 0);
 
       const size_t first_column = columns_.size();
-      const PairAim* aims = aims_.data() + aims_.size();
-      for (size_t column = 0; column < layout.columns; ++column) aim_column(own, column, unit);
-      // A clamped row was moved onto the ball and into the ranges. This far would move the query.
+      const PairCoefficients* coefficients = coefficients_.data() + coefficients_.size();
+      for (size_t column = 0; column < layout.columns; ++column) plan_column(own, column, unit);
+      // A clamped row's code describes it after a move onto the ball and into the ranges. Its bound
+      // is weaker by the distance that the same move would take the query; see README.md.
       const double outside = all.outside.value() + point.overshoot + query_error;
-      steps_[level] = {{.term = space_.term(),
+      plans_[level] = {{.term = space_.term(),
                         .bits = model_.header.bits,
                         .width = layout.columns + 1,
                         .columns = span_of(columns_).subspan(first_column),
-                        .aims = aims,
+                        .coefficients = coefficients,
                         .unit = static_cast<float>(unit),
-                        .rest = to_floats(rest.aim),
+                        .residual = to_floats(residual.coefficients),
                         .outside = round_up(outside),
-                        .reach = kFloatInfinity,
+                        .threshold = kFloatInfinity,
                         .first = level == 0,
                         .last = level == order_.back()},
                        all.shift() - query_error};
     }
   }
 
-  double unit_for(std::span<const Target> targets) const {
+  double unit_for(std::span<const QueryCoordinate> coordinates) const {
     double widest = 0x1p-40;
     double squares = 0;
-    for (const Target& target : targets) {
-      widest = std::max(widest, target.extent);
-      squares += target.extent * target.extent;
+    for (const QueryCoordinate& coordinate : coordinates) {
+      widest = std::max(widest, coordinate.extent);
+      squares += coordinate.extent * coordinate.extent;
     }
-    return std::max(widest / kWidestGap,
-                    is_squared(space_.term()) ? std::sqrt(squares) / kLongestGaps : 0);
+    return std::max(widest / kMaxGap,
+                    is_squared(space_.term()) ? std::sqrt(squares) / kMaxGapNorm : 0);
   }
 
   // Adds a column to those that the level reads, unless all of its weights are zero.
-  void aim_column(std::span<const Target> level, size_t column, double unit) {
+  void plan_column(std::span<const QueryCoordinate> level, size_t column, double unit) {
     const size_t fields = 16 / model_.header.bits;
     const size_t first = column * 2 * fields;
-    const auto targets = level.subspan(first, std::min(2 * fields, level.size() - first));
-    if (std::ranges::all_of(targets, [](const Target& target) { return target.extent == 0; })) {
+    const auto coordinates = level.subspan(first, std::min(2 * fields, level.size() - first));
+    if (std::ranges::all_of(coordinates, [](const QueryCoordinate& coordinate) {
+          return coordinate.extent == 0;
+        })) {
       return;
     }
     columns_.push_back(column);
-    aims_.resize(aims_.size() + fields);
-    PairAim* pairs = &aims_[aims_.size() - fields];
+    coefficients_.resize(coefficients_.size() + fields);
+    PairCoefficients* pairs = &coefficients_[coefficients_.size() - fields];
     const double per_unit = 1 / unit;
     const double cells = 1U << model_.header.bits;
-    for (size_t i = 0; i < targets.size(); ++i) {
+    for (size_t i = 0; i < coordinates.size(); ++i) {
       const size_t half = i < fields ? 0 : 1;
-      PairAim& pair = pairs[i - half * fields];
-      const Aim<double>& aim = targets[i].aim;
-      pair.slope[half] = static_cast<uint16_t>(std::lrint(aim.slope * cells * per_unit));
-      pair.low[half] = to_units(aim.low * per_unit);
-      pair.high[half] = to_units(aim.high * per_unit);
+      PairCoefficients& pair = pairs[i - half * fields];
+      const GapCoefficients<double>& coefficients = coordinates[i].coefficients;
+      pair.slope[half] = static_cast<uint16_t>(std::lrint(coefficients.slope * cells * per_unit));
+      pair.low[half] = to_units(coefficients.low * per_unit);
+      pair.high[half] = to_units(coefficients.high * per_unit);
     }
   }
 
-  void aim_at_rectangles(std::span<const Target> targets) {
-    const auto put = [&](size_t lane, const Target& target) {
-      const Aim<float> aim = to_floats(target.aim);
-      rectangle_aim_.slope[lane] = aim.slope;
-      rectangle_aim_.low[lane] = aim.low;
-      rectangle_aim_.high[lane] = aim.high;
+  void plan_rectangles(std::span<const QueryCoordinate> coordinates) {
+    const auto put = [&](size_t lane, const QueryCoordinate& coordinate) {
+      const GapCoefficients<float> coefficients = to_floats(coordinate.coefficients);
+      rectangle_coefficients_.slope[lane] = coefficients.slope;
+      rectangle_coefficients_.low[lane] = coefficients.low;
+      rectangle_coefficients_.high[lane] = coefficients.high;
     };
     const size_t count = std::min(model_.layouts[0].count, Rectangle::kCoordinates);
-    for (size_t i = 0; i < count; ++i) put(i, targets[i]);
-    put(Rectangle::kRestLane, targets[model_.header.coordinates]);
+    for (size_t i = 0; i < count; ++i) put(i, coordinates[i]);
+    put(Rectangle::kResidualLane, coordinates[model_.header.coordinates]);
   }
 
   Space space_;
   const Model& model_;
   Position position_{};
-  Gauge gauge_;
+  BoundConverter converter_;
   double limit_ = kInfinity;
   Vector<uint8_t> order_;
-  Vector<Step> steps_;  // by level
+  Vector<LevelPlan> plans_;  // by level
   Vector<uint8_t> columns_;
-  Vector<PairAim> aims_;
-  RectangleAim rectangle_aim_{};
+  Vector<PairCoefficients> coefficients_;
+  RectangleCoefficients rectangle_coefficients_{};
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A query prepared against a model.
+// The Sieve for vectors: turns a query into the coefficients that column_scan.h's kernels take.
 #pragma once
 
 #include "sketch/beyond/model.h"

@@ -1,4 +1,4 @@
-// What BeyOND needs to know of an operator class, and the form that its bound takes there.
+// Describes a vector operator class to this sketch: its distance, element type and precision.
 #pragma once
 
 #include <algorithm>
@@ -9,19 +9,20 @@
 
 namespace metricdb::beyond {
 
-// How the gaps between a query and a row's cells are measured and combined.
+// How the gaps between a query and a row's cells, one for each coordinate, are measured and
+// combined.
 enum class Term : uint8_t {
   kCentreSquares,  // Euclidean, to the centre of each cell
   kGapSquares,     // Euclidean, to the nearer border
-  kGapSum,
-  kGapMax,
+  kGapSum,         // Manhattan, to the nearer border
+  kGapMax,         // Chebyshev, to the nearer border
 };
 
 inline bool is_squared(Term term) {
   return term == Term::kCentreSquares || term == Term::kGapSquares;
 }
 
-// The length of a list of gaps, as a term combines them.
+// Accumulates the norm of a series of gaps: L2, L1 or maximum, according to the Term.
 class Norm {
  public:
   explicit Norm(Term term) : term_(term) {}
@@ -55,8 +56,8 @@ struct Space {
   bool is_cosine() const { return distance == VectorDistance::kCosine; }
   bool is_inner_product() const { return distance == VectorDistance::kNegativeInnerProduct; }
 
-  // Whether a rotation preserves the distance. Such a space takes a cell for its centre, and
-  // stores how far the row is from there.
+  // Whether rotating the vectors preserves the distance. If so, gaps are measured to the centres of
+  // cells, and a code stores the row's distance from that point as its error.
   bool is_isotropic() const {
     return distance == VectorDistance::kEuclidean || is_cosine() || is_inner_product();
   }
@@ -78,7 +79,8 @@ struct Space {
   // The norm in which a row's own errors are measured.
   Norm error_norm() const { return Norm(is_isotropic() ? Term::kCentreSquares : term()); }
 
-  // Bounds the rounding of the true distance's sum, as a share of the sum of its terms' sizes.
+  // Bounds the rounding error of the exact distance's sum, relative to the sum of its terms'
+  // absolute values.
   double rounding(size_t dimensions) const {
     return static_cast<double>(dimensions + 16) *
            (arithmetic == Arithmetic::kSingle ? 0x1.1p-24 : 0x1p-48);

@@ -3,26 +3,53 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sketch/beyond/embedding.h"
 #include "sketch/beyond/principal_axes.h"
+#include "sketch/beyond/projection.h"
 
 namespace metricdb::beyond {
 namespace {
 
-// With few dimensions the rows lie close together, and cells must be fine to tell them apart.
+// The constants in this file affect only speed and size. Those that name no data were chosen, not
+// measured.
+
+// With few dimensions, rows lie so close together that 8-bit cells cannot tell them apart.
 constexpr uint16_t kFineBits = 16;
-constexpr size_t kMostDimensionsForFineCells = 8;
-constexpr size_t kFewestRowsToRotate = 256;
-// Finer cells pay if so many rows of the index would share a query's cell.
+constexpr size_t kMaxDimensionsForFineCells = 8;
+constexpr size_t kMinRowsToRotate = 256;
+// Cells get kFineBits too if more than this many of the index's rows would share a typical cell,
+// since each of them needs an exact distance. The estimate must rest on more than kMinNearPairs
+// pairs.
 constexpr double kCrowdedCell = 100;
-// Enough to leave few true distances with real embeddings. Wider ones get two thirds of their
-// width.
+constexpr double kMinNearPairs = 8;
+// How many principal axes are coded, or two thirds of the dimensions if that is more. At 1,536
+// dimensions, 512 axes needed sixteen times the exact distances of 1,024.
 constexpr size_t kUsualAxes = 512;
-// Every insert and query multiplies by the axes, and every connection reads them once.
-constexpr size_t kMostAxisBytes = size_t{3} << 20;
-// The columns of each level, without the trailer; the last size repeats. With the trailer, these
-// fill whole pages when the first level does.
+// Limits the axes' size, since every insert and query multiplies by them and every connection reads
+// them.
+constexpr size_t kMaxAxisBytes = size_t{3} << 20;
+// The columns of cells in each level; the last entry repeats. With its trailer each level is a
+// power of two wide, so all fill whole pages when level 0 does. Level 0 was fitted to SIFT, where
+// 12 coordinates read 8% fewer bytes than 16.
 constexpr std::array<size_t, 5> kLevelColumns = {3, 3, 7, 7, 15};
+// A row is left out of training if it is more than this many times as far from the centre as the
+// 95th percentile.
+constexpr double kOutlierFactor = 8;
+// A search is assumed to read the coordinates that hold this fraction of the squared length.
+constexpr double kSearchedShare = 0.7;
+// A rotation is kept if it lowers search_cost() below this fraction of the original axes' cost.
+constexpr double kMaxRotatedCost = 0.96;
+// Ranges extend beyond the sample's, on each side, by this fraction: for usual and for fine cells.
+constexpr double kRangeMargin = 0.03;
+constexpr double kFineRangeMargin = 0.125;
+
+// The most rows of the sample that each step of training uses.
+constexpr size_t kMedianRows = 15;
+constexpr size_t kMomentRows = 4096;
+constexpr size_t kHeldOutRows = 512;
+constexpr size_t kRangeRows = 8192;
+constexpr size_t kNarrowingRows = 2048;
+constexpr size_t kCrowdingQueries = 32;
+constexpr size_t kCrowdingRows = 1024;
 
 using Keys = Vector<Bytes>;
 
@@ -82,7 +109,7 @@ class Trainer {
  private:
   uint16_t choose_bits() const {
     if (set_.options.splits != 0) return set_.options.splits;
-    return dimensions_ <= kMostDimensionsForFineCells ? kFineBits : 8;
+    return dimensions_ <= kMaxDimensionsForFineCells ? kFineBits : 8;
   }
 
   Bytes read(Bytes key) {
@@ -97,8 +124,8 @@ class Trainer {
                            bytes_of(model.centre.data(), dimensions_));
   }
 
-  // A few wild rows would take all the axes and stretch all the ranges, so rows that lie far
-  // beyond the others are left out. The centre is set to a median, which they cannot move.
+  // Fills keys_ with the sample less its outliers, a few of which would dominate the axes and
+  // stretch the ranges. They are found by their distance from the median, which they cannot move.
   void choose_rows(Model& model) {
     for (const Bytes key : set_.keys) {
       if (!read(key).empty()) keys_.push_back(key);
@@ -114,13 +141,13 @@ class Trainer {
         sorted[std::min(zeros + (sorted.size() - zeros) * 19 / 20, sorted.size() - 1)];
     size_t kept = 0;
     for (size_t i = 0; i < keys_.size(); ++i) {
-      if (distances[i] <= 8 * usual) keys_[kept++] = keys_[i];
+      if (distances[i] <= kOutlierFactor * usual) keys_[kept++] = keys_[i];
     }
     keys_.resize(kept);
   }
 
   void centre_on_median(Model& model) {
-    const size_t count = std::min<size_t>(keys_.size(), 15);
+    const size_t count = std::min(keys_.size(), kMedianRows);
     Vector<float> columns(dimensions_ * count, host_);
     for (size_t row = 0; row < count; ++row) {
       const Bytes floats = read(keys_[row]);
@@ -133,14 +160,14 @@ class Trainer {
     }
   }
 
-  // Sets the centre, the scale, the radius and the order of the original axes. An inner product
-  // changes when the rows move, so its centre stays at zero.
+  // Sets the centre, the scale, the radius and the order of the original dimensions. Translating
+  // the rows would change inner products, so for them the centre stays at zero.
   void measure_dimensions(Model& model) {
     model.order.resize(dimensions_);
     std::iota(model.order.begin(), model.order.end(), 0);
     if (keys_.empty()) return;
     Vector<Moments> moments(dimensions_, host_);
-    for (const Bytes key : span_of(keys_).first(std::min<size_t>(keys_.size(), 4096))) {
+    for (const Bytes key : span_of(keys_).first(std::min(keys_.size(), kMomentRows))) {
       const Bytes floats = read(key);
       for (size_t i = 0; i < dimensions_; ++i) moments[i].add(element(floats, i) - model.centre[i]);
     }
@@ -161,7 +188,7 @@ class Trainer {
     model.header.radius = radius.value() * model.header.scale;
   }
 
-  // Codes as many of `coordinates` as a code can hold.
+  // Divides `coordinates` coordinates among levels, or as many of them as fit kMaxCodeBytes.
   void plan_levels(Model& model, size_t coordinates) const {
     const size_t per_column = kColumnBits / model.header.bits;
     Vector<uint16_t> sizes(host_);
@@ -180,20 +207,21 @@ class Trainer {
 
   Vector<Moments> measure_coordinates(const Model& model, std::span<const Bytes> keys) const {
     Vector<Moments> moments(model.header.coordinates + model.header.levels, host_);
-    Embedder(space_, model, keys.size(), host_).for_each(keys, Role::kRow, [&](const auto& row) {
+    Projector(space_, model, keys.size(), host_).for_each(keys, Role::kRow, [&](const auto& row) {
       for (size_t i = 0; i < moments.size(); ++i) moments[i].add(row.values[i]);
     });
     return moments;
   }
 
-  // About how many coordinates a search reads of a typical row: those that hold most of its
-  // squared length. If the coded ones do not, every missing part counts as much as all dimensions.
+  // Estimates how many coordinates a search reads of a typical row: the leading ones that hold
+  // kSearchedShare of the squared length. If the coded ones hold less, the cost is that of all
+  // dimensions, and more the greater the shortfall.
   double search_cost(const Model& model, std::span<const Bytes> keys) const {
     const Vector<Moments> moments = measure_coordinates(model, keys);
     const size_t coded = model.header.coordinates;
     double total = moments.back().squares;
     for (size_t i = 0; i < coded; ++i) total += moments[i].squares;
-    double missing = 0.7 * total;
+    double missing = kSearchedShare * total;
     for (size_t i = 0; i < coded; ++i) {
       missing -= moments[i].squares;
       if (missing <= 0) return static_cast<double>(i + 1);
@@ -201,11 +229,12 @@ class Trainer {
     return static_cast<double>(dimensions_) * (1 + missing / total);
   }
 
-  // Keeps the original axes if rotating gains little, as judged on rows that it was not fitted to.
+  // Rotates the model to the principal axes if that lowers search_cost() on held-out rows.
   void try_rotation(Model& model) {
-    if (dimensions_ <= kMostDimensionsForFineCells || keys_.size() < kFewestRowsToRotate) return;
-    // Finding the axes holds two matrices of floats, and at the end two more of integers.
-    const size_t affordable = std::min(kMostAxisBytes / (dimensions_ * sizeof(int16_t)),
+    if (dimensions_ <= kMaxDimensionsForFineCells || keys_.size() < kMinRowsToRotate) return;
+    // Finding the axes needs two matrices of floats and two of 16-bit integers: 12 bytes an
+    // element.
+    const size_t affordable = std::min(kMaxAxisBytes / (dimensions_ * sizeof(int16_t)),
                                        set_.memory_bytes / (dimensions_ * 3 * sizeof(float)));
     const size_t axes =
         std::min({dimensions_, std::max(kUsualAxes, dimensions_ / 48 * 32), keys_.size() / 2,
@@ -214,10 +243,10 @@ class Trainer {
     rotated.header = model.header;
     rotated.centre = model.centre;
     plan_levels(rotated, axes);
-    const auto unseen = span_of(keys_).last(std::min<size_t>(keys_.size() / 4, 512));
+    const auto held_out = span_of(keys_).last(std::min(keys_.size() / 4, kHeldOutRows));
     find_principal_axes(space_, span_of(keys_).first(keys_.size() - keys_.size() / 4),
                         set_.memory_bytes, rotated, host_);
-    if (search_cost(rotated, unseen) < 0.96 * search_cost(model, unseen))
+    if (search_cost(rotated, held_out) < kMaxRotatedCost * search_cost(model, held_out))
       model = std::move(rotated);
   }
 
@@ -227,9 +256,10 @@ class Trainer {
             static_cast<float>(moments.deviation())};
   }
 
-  // Later rows will reach a little beyond the sample's.
+  // The sample's range with a margin, since later rows will reach a little beyond it.
   static Interval covering_range(const Moments& moments, unsigned bits) {
-    const double margin = (moments.greatest - moments.least) * (bits > 8 ? 0.125 : 0.03);
+    const double margin =
+        (moments.greatest - moments.least) * (bits > 8 ? kFineRangeMargin : kRangeMargin);
     return range_between(moments.least - margin, moments.greatest + margin, bits, moments);
   }
 
@@ -240,26 +270,28 @@ class Trainer {
       model.ranges.assign(coded + model.header.levels, Interval{0, 0x1p-60, 0});
       return;
     }
-    const auto keys = span_of(keys_).last(std::min<size_t>(keys_.size(), 8192));
+    const auto keys = span_of(keys_).last(std::min(keys_.size(), kRangeRows));
     const Vector<Moments> moments = measure_coordinates(model, keys);
     for (size_t i = 0; i < moments.size(); ++i) {
-      model.ranges.push_back(covering_range(moments[i], i < coded ? model.header.bits : kRestBits));
+      model.ranges.push_back(
+          covering_range(moments[i], i < coded ? model.header.bits : kResidualBits));
     }
     if (space_.is_isotropic() && model.header.bits < 8) narrow_ranges(model, span_of(moments));
   }
 
-  // Tight clusters, or a few large values, leave many distinct rows closer than a cell is wide.
+  // Whether many distinct rows are closer together than a cell is wide. That happens with tight
+  // clusters, or when a few large values stretch the ranges.
   bool cells_are_crowded(const Model& model) {
     if (model.header.bits == kFineBits || model.code_bytes() > kMaxCodeBytes / 3) return false;
     Norm diagonal(Term::kGapSquares);
     for (size_t i = 0; i < model.header.coordinates; ++i) diagonal.add(model.ranges[i].step);
     const double near = diagonal.value() / 2 / model.header.scale;
-    const auto queries = span_of(keys_).first(std::min<size_t>(keys_.size() / 2, 32));
+    const auto queries = span_of(keys_).first(std::min(keys_.size() / 2, kCrowdingQueries));
     ByteVector copies(host_);
     for (const Bytes key : queries) append(copies, read(key));
     double pairs = 0;
     double near_pairs = 0;
-    for (const Bytes key : span_of(keys_).last(std::min<size_t>(keys_.size() / 2, 1024))) {
+    for (const Bytes key : span_of(keys_).last(std::min(keys_.size() / 2, kCrowdingRows))) {
       const Bytes row = read(key);
       for (size_t at = 0; at < copies.size(); at += row.size(), ++pairs) {
         const double distance = vector_distance(VectorDistance::kEuclidean, row,
@@ -267,32 +299,33 @@ class Trainer {
         near_pairs += distance > 0 && distance < near ? 1 : 0;
       }
     }
-    // A handful of pairs could be chance.
-    return near_pairs > 8 &&
+    return near_pairs > kMinNearPairs &&
            near_pairs / pairs * static_cast<double>(set_.index_rows) > kCrowdedCell;
   }
 
-  // With few cells it pays to leave the tails outside. Picks the width with the least error.
+  // With few cells, a narrower range gives finer cells and so less error, even though it clamps
+  // extreme values. For each coordinate, tries several widths and keeps the one with the least
+  // squared error.
   void narrow_ranges(Model& model, std::span<const Moments> moments) const {
     constexpr std::array kDeviations = {1.0, 1.6, 2.0, 2.7, 3.5, 5.0, 8.0, 100.0};
     const unsigned bits = model.header.bits;
     Vector<Interval> ranges(host_);
     for (const Moments& own : moments.first(model.header.coordinates)) {
       for (const double deviations : kDeviations) {
-        const double reach = deviations * own.deviation();
-        ranges.push_back(range_between(std::max(own.least, own.mean() - reach),
-                                       std::min(own.greatest, own.mean() + reach), bits, own));
+        const double half_width = deviations * own.deviation();
+        ranges.push_back(range_between(std::max(own.least, own.mean() - half_width),
+                                       std::min(own.greatest, own.mean() + half_width), bits, own));
       }
     }
     Vector<double> errors(ranges.size(), host_);
-    const auto keys = span_of(keys_).last(std::min<size_t>(keys_.size(), 2048));
-    Embedder(space_, model, keys.size(), host_).for_each(keys, Role::kRow, [&](const auto& row) {
+    const auto keys = span_of(keys_).last(std::min(keys_.size(), kNarrowingRows));
+    Projector(space_, model, keys.size(), host_).for_each(keys, Role::kRow, [&](const auto& row) {
       for (size_t i = 0; i < ranges.size(); ++i) {
         const double value = row.values[i / kDeviations.size()];
         const double cell =
             std::clamp((value - ranges[i].low) / ranges[i].step, 0.0, (1U << bits) - 1.0);
-        const double slip = value - ranges[i].centre(static_cast<uint32_t>(cell));
-        errors[i] += slip * slip;
+        const double error = value - ranges[i].centre(static_cast<uint32_t>(cell));
+        errors[i] += error * error;
       }
     });
     for (size_t i = 0; i < model.header.coordinates; ++i) {

@@ -1,4 +1,4 @@
-// Chooses a model for a sample. Any model gives right answers; this one should give them quickly.
+// Trains a model on a sample. Every model gives correct bounds; training only makes them tight.
 #pragma once
 
 #include "sketch/beyond/model.h"

@@ -56,7 +56,8 @@ struct Features {
     return size;
   }
 
-  // Merging characters can only shorten an edit script. Neighbours in an alphabet stay apart.
+  // Hashes a character to a byte. Treating two characters as one can only lower an edit distance,
+  // so bounds stay valid. Characters that are adjacent in an alphabet get different bytes.
   static uint8_t letter_of(uint32_t character) {
     if (character < 256) return static_cast<uint8_t>(character);
     return static_cast<uint8_t>(0x80 | (character + 64 * (character >> 8) + 29 * (character >> 9)));
@@ -64,8 +65,8 @@ struct Features {
 
   FeatureKind kind = FeatureKind::kBits;
   BitLayout layout = BitLayout::kBytes;
-  uint8_t gram = 1;            // 1 to 8
-  uint8_t grams_per_edit = 1;  // the most that one edit can remove
+  uint8_t gram = 1;            // characters in a gram, 1 to 8
+  uint8_t grams_per_edit = 1;  // the most grams that one edit can destroy
   Charset charset;
 };
 

@@ -14,10 +14,10 @@ HWY_BEFORE_NAMESPACE();
 namespace metricdb::HWY_NAMESPACE {
 
 using Ints = hn::RebindToSigned<RowFloats>;
-using Words = hn::RebindToUnsigned<RowFloats>;
+using Unsigneds = hn::RebindToUnsigned<RowFloats>;
 using IntLanes = hn::Vec<Ints>;
 
-HWY_INLINE IntLanes ones_in(hn::Vec<Words> bits) {
+HWY_INLINE IntLanes ones_in(hn::Vec<Unsigneds> bits) {
   return hn::BitCast(Ints(), hn::PopulationCount(bits));
 }
 
@@ -42,15 +42,16 @@ HWY_INLINE hn::Vec<RowFloats> bound_of(IntLanes missing, IntLanes extra, IntLane
       const auto either = hn::Max(hn::Add(query_size, extra), hn::Set(Ints(), 1));
       const auto share =
           hn::Div(hn::ConvertTo(floats, hn::Add(missing, extra)), hn::ConvertTo(floats, either));
-      // 1 is exact and the commonest tie, which a top-k search need not measure.
+      // The quotient is lowered to allow for rounding, except at 1, which is exact. Many rows tie
+      // at 1, and a top-k search can skip them only if their bound is not below it.
       const auto disjoint = hn::Eq(share, hn::Set(floats, 1));
       return hn::IfThenElse(disjoint, share, hn::Mul(share, hn::Set(floats, 1 - 0x1p-21F)));
     }
   }
 }
 
-// Between levels a row's `partial` holds its two counts, and its `bound` holds its growth.
-// kWords is the width of a code that has one level, if known, and otherwise 0.
+// Between levels, GroupState::partial holds a row's `missing` and `extra`, and `bound` holds its
+// `growth`, all as integers. kWords is the width of a single-level code, or 0 to read `level`.
 template <SignatureRule kRule, size_t kWords>
 size_t sift_by_rule(const SignatureQuery& query, SignatureLevel level, const uint8_t* groups,
                     size_t count, GroupMask* HWY_RESTRICT alive, GroupState* HWY_RESTRICT states) {
@@ -58,7 +59,7 @@ size_t sift_by_rule(const SignatureQuery& query, SignatureLevel level, const uin
   constexpr int kCountBits = 12;
   const RowFloats floats;
   const Ints ints;
-  const Words words;
+  const Unsigneds words;
   if constexpr (kWords != 0) level = {0, kWords, true};
   const uint32_t* wanted = query.words + level.first_word;
   const auto size_mask = hn::Set(words, level.first_word == 0 ? query.size_mask : 0);
@@ -76,7 +77,7 @@ size_t sift_by_rule(const SignatureQuery& query, SignatureLevel level, const uin
       float* bounds = states[group].bound.data() + lane;
       auto missing = hn::Zero(ints);
       auto extra = hn::Zero(ints);
-      const auto compare = [&](hn::Vec<Words> ours, hn::Vec<Words> theirs) HWY_ATTR {
+      const auto compare = [&](hn::Vec<Unsigneds> ours, hn::Vec<Unsigneds> theirs) HWY_ATTR {
         if constexpr (kRule == SignatureRule::kHamming) {
           missing = hn::Add(missing, ones_in(hn::Xor(ours, theirs)));
         } else {
@@ -112,7 +113,8 @@ size_t sift_by_rule(const SignatureQuery& query, SignatureLevel level, const uin
 size_t sift_kernel(const SignatureQuery& query, SignatureLevel level, const uint8_t* groups,
                    size_t count, GroupMask* alive, GroupState* states) {
   using enum SignatureRule;
-  // Words and 64-bit hashes have so little work in a group that a loop over columns would show.
+  // Short words and 64-bit hashes have 8-byte codes. There is so little work in a group that the
+  // loop over columns would be noticeable, so they get an unrolled kernel.
   const bool tiny = level.first_word == 0 && level.words == 2 && level.last;
   auto sift = &sift_by_rule<kGrams, 0>;
   if (query.rule == kJaccard) sift = &sift_by_rule<kJaccard, 0>;
@@ -141,7 +143,8 @@ void bound_boxes_by_rule(const SignatureQuery& query, size_t words, const uint8_
     const auto growth_at = [&](size_t offset) {
       return static_cast<int32_t>(load<uint32_t>(box + offset) & query.size_mask) - query_size;
     };
-    // Every rule's bound rises as the growth moves away from this value.
+    // The bound is least at this growth and rises on both sides, so take the nearest that the box
+    // allows.
     const int32_t best = kRule == SignatureRule::kGrams ? 0 : extra - missing;
     const int32_t growth = std::min(std::max(best, growth_at(offsetof(SignatureBox, min_size))),
                                     growth_at(offsetof(SignatureBox, max_size)));

@@ -1,4 +1,4 @@
-// Bounds from signatures. README.md says why they hold.
+// SIMD kernels that compute lower bounds from signatures. ../README.md says why the bounds hold.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 
 namespace metricdb {
 
-// How a bound follows from the two sizes, the bits that only the query has ("missing") and those
-// that only the row has ("extra").
+// The formula that gives a bound from the two keys' sizes and two counts of bits: `missing`, which
+// only the query has, and `extra`, which only the row has.
 enum class SignatureRule : uint8_t { kLetters, kGrams, kJaccard, kHamming };
 
 // A code is 32-bit words. The low bits of the first hold the key's size; the rest is the signature.
@@ -26,6 +26,7 @@ struct SignatureLevel {
   bool last;
 };
 
+// A Box: the range of the rows' sizes, and the AND and the OR of their leading words.
 struct SignatureBox {
   static constexpr size_t kWords = 15;
 

@@ -9,20 +9,21 @@
 namespace metricdb {
 
 struct SignatureHeader {
-  uint16_t words;  // of 32 bits, in a code
+  uint16_t words;  // the size of a code, in 32-bit words
   uint16_t first_level_words;
-  uint16_t size_bits;         // the low bits of the first word
-  uint16_t first_shared_bit;  // features that are not in the table share the bits from here on
+  uint16_t size_bits;         // how many low bits of the first word hold the key's size
+  uint16_t first_shared_bit;  // features not in the table are hashed to bits from here on
   uint32_t slots;             // a power of two
-  uint32_t usual_size;        // few trained keys were larger
+  uint32_t usual_size;        // the 99th percentile of the sampled keys' sizes
   Features features;
 };
 static_assert(sizeof(SignatureHeader) == 148);
 
-// Two features with one slot and tag are one feature to the sketch, which only weakens a bound.
+// Maps a feature to its bit. Features with the same slot and tag share that bit, which weakens a
+// bound but keeps it valid.
 struct FeatureSlot {
   uint16_t tag;  // 0 if the slot is free
-  uint16_t bit;  // 0 for a feature that almost every key has: it would only fill a bit
+  uint16_t bit;  // 0 to ignore a feature that almost every key has; the size overwrites that bit
 };
 
 class FeatureHash {

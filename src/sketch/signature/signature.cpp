@@ -14,9 +14,15 @@ namespace {
 constexpr size_t kWordBytes = sizeof(uint32_t);
 constexpr size_t kMaxWords = kMaxSignatureBytes / kWordBytes;
 constexpr size_t kMaxSignatureLevels = 1 + kMaxSignatureBytes / kMaxLevelBytes;
-// How far apart in a Position two keys are for each bit in which they differ.
-constexpr int kBitSpan = 8;
-constexpr uint32_t kShortText = 128;
+// The next four affect only speed. They were chosen, not measured.
+// The value of a set bit in a Position.
+constexpr int kPositionStep = 8;
+// For an insert, losing one of a box's constant bits costs as much as differing in this many bits.
+constexpr int kLostBitPenalty = 16;
+// Up to this usual length, the table lists nearly all the letter features of a text.
+constexpr uint32_t kMaxShortTextLength = 128;
+// A key is an outlier if its size exceeds twice the usual size by more than this.
+constexpr size_t kSizeMargin = 8;
 
 using Code = std::array<uint32_t, kMaxWords>;
 
@@ -66,15 +72,15 @@ class SignatureSketch final : public Sketch {
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& /*metric*/,
                 Host& host) const override {
-    size_t misfits = 0;
+    size_t outliers = 0;
     Code code;
     for (const Bytes key : keys) {
       host.check_cancel();
-      if (!sign(key, code)) ++misfits;
+      if (!encode_key(key, code)) ++outliers;
       std::memcpy(codes, code.data(), header_.words * kWordBytes);
       codes += header_.words * kWordBytes;
     }
-    return misfits;
+    return outliers;
   }
 
   // The size, if there is one, then the first bits, which stand for the commonest features.
@@ -84,11 +90,11 @@ class SignatureSketch final : public Sketch {
     if (header_.size_bits > 0) {
       const uint64_t size = load<uint32_t>(code) & size_mask_;
       const uint64_t scaled =
-          std::min(size * kBitSpan, size * 255 / (header_.usual_size + uint64_t{1}));
+          std::min(size * kPositionStep, size * 255 / (header_.usual_size + uint64_t{1}));
       position[next++] = static_cast<uint8_t>(std::min<uint64_t>(scaled, 255));
     }
     for (size_t bit = header_.size_bits; next < position.size() && bit < 32 * box_words_; ++bit) {
-      position[next++] = (word_of(code, bit / 32) >> bit % 32 & 1) * kBitSpan;
+      position[next++] = (word_of(code, bit / 32) >> bit % 32 & 1) * kPositionStep;
     }
     return position;
   }
@@ -111,7 +117,8 @@ class SignatureSketch final : public Sketch {
     box = std::bit_cast<Box>(wider);
   }
 
-  // A constant bit that a box loses is lost to every later query, so it outweighs any nearness.
+  // A box prunes by the bits that are the same in all its rows. Losing one weakens it for every
+  // later query, so that counts for much more than a distance between positions.
   float widening_cost(const Box& box, const uint8_t* code) const override {
     const auto old = std::bit_cast<SignatureBox>(box);
     const uint32_t size = load<uint32_t>(code) & size_mask_;
@@ -121,7 +128,7 @@ class SignatureSketch final : public Sketch {
       const uint32_t broken = (bits & ~old.words[i].in_any) | (old.words[i].in_all & ~bits);
       if (broken != 0) lost += std::popcount(broken);
     }
-    return static_cast<float>(lost * 16 * kBitSpan * kBitSpan);
+    return static_cast<float>(lost * kLostBitPenalty * kPositionStep * kPositionStep);
   }
 
   Owned<Sieve> sieve(Bytes query, Probe& /*probe*/, Host& host) const override {
@@ -135,7 +142,7 @@ class SignatureSketch final : public Sketch {
         : sketch_(sketch),
           query_{rule_for(sketch.header_.features.kind), sketch.size_mask_,
                  sketch.header_.features.grams_per_edit, code_.data(), kFloatInfinity} {
-      sketch.sign(query, code_);
+      sketch.encode_key(query, code_);
     }
 
     Position position() const override { return sketch_.position(bytes_of(&code_).data()); }
@@ -169,8 +176,9 @@ class SignatureSketch final : public Sketch {
     return load<uint32_t>(code + word * kWordBytes);
   }
 
-  // Returns whether the key is like those of the training.
-  bool sign(Bytes key, Code& code) const {
+  // Returns false if the key is an outlier: much larger than the sampled keys, or in another
+  // alphabet.
+  bool encode_key(Bytes key, Code& code) const {
     std::fill_n(code.begin(), header_.words, 0);
     if (header_.features.kind == FeatureKind::kBits) {
       fold(bits_of(key, header_.features.layout), code);
@@ -187,14 +195,14 @@ class SignatureSketch final : public Sketch {
       code[bit / 32] |= uint32_t{1} << bit % 32;
     });
     code[0] = (code[0] & ~size_mask_) | static_cast<uint32_t>(std::min<size_t>(size, size_mask_));
-    // The table lists all the usual letters of short texts, so unlisted ones mean a new script.
-    const bool foreign = header_.features.kind == FeatureKind::kLetters &&
-                         header_.usual_size <= kShortText && 2 * listed < size;
-    return !foreign && size <= size_t{2} * header_.usual_size + 8;
+    // If most of a short text's letters are not in the table, training never saw its alphabet.
+    const bool new_alphabet = header_.features.kind == FeatureKind::kLetters &&
+                              header_.usual_size <= kMaxShortTextLength && 2 * listed < size;
+    return !new_alphabet && size <= size_t{2} * header_.usual_size + kSizeMargin;
   }
 
-  // Bits beyond the code's width wrap round. With exclusive or, a difference may cancel another
-  // but never makes two.
+  // XORs a bit string that is longer than the code onto itself, in pieces of the code's width. Two
+  // differences may cancel, but none is created, so the Hamming distance can only fall.
   void fold(Bytes bits, Code& code) const {
     const size_t width = header_.words * kWordBytes;
     auto* folded = reinterpret_cast<uint8_t*>(code.data());

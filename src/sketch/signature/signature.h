@@ -1,4 +1,5 @@
-// The signature sketch: a key's size, and a bit for each bundle of features that it has.
+// The signature sketch. A code is the key's size, and a bitmap in which each of its features sets
+// one bit, as in a Bloom filter with one hash function.
 #pragma once
 
 #include "sketch/signature/features.h"

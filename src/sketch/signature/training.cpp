@@ -9,13 +9,20 @@
 namespace metricdb {
 namespace {
 
-// Bounds the time and the memory of a training, however long the keys.
+// The constants in this file affect only speed and size. They were chosen, not measured.
+
+// These limit the time and memory of training, however long the keys.
 constexpr size_t kSampleBytes = size_t{4} << 20;
 constexpr size_t kSampleFeatures = size_t{128} << 10;
-constexpr size_t kFeaturesOfOneKey = 4096;
+constexpr size_t kMaxFeaturesPerKey = 4096;
+// The model's hash table lists at most this many features. It has no probing, so it is kept sparse.
 constexpr size_t kMaxListedFeatures = 1024;
+constexpr size_t kSlotsPerFeature = 16;
+// With this much signature for each element, the bits of two unrelated sets seldom collide.
+constexpr size_t kBytesPerElement = 2;
 
-std::span<const Bytes> affordable(std::span<const Bytes> keys) {
+// The first keys, up to about kSampleBytes.
+std::span<const Bytes> limit_sample(std::span<const Bytes> keys) {
   size_t count = 1;
   for (size_t bytes = keys[0].size(); count < keys.size() && bytes < kSampleBytes; ++count) {
     bytes += keys[count].size();
@@ -26,7 +33,7 @@ std::span<const Bytes> affordable(std::span<const Bytes> keys) {
 struct FeatureCounts {
   struct Feature {
     uint64_t id;
-    size_t keys;
+    size_t keys;  // how many sampled keys have it
   };
 
   explicit FeatureCounts(Host& host) : features(host), sizes(host) {}
@@ -38,13 +45,13 @@ struct FeatureCounts {
 FeatureCounts count_features(const Features& features, std::span<const Bytes> keys, Host& host) {
   FeatureCounts counts(host);
   Vector<uint64_t> all(host);
-  for (const Bytes key : affordable(keys)) {
+  for (const Bytes key : limit_sample(keys)) {
     if (all.size() >= kSampleFeatures) break;
     host.check_cancel();
     const auto start = static_cast<ptrdiff_t>(all.size());
-    const size_t most = all.size() + kFeaturesOfOneKey;
+    const size_t max_size = all.size() + kMaxFeaturesPerKey;
     counts.sizes.push_back(features.for_each(key, [&](uint64_t id) {
-      if (all.size() < most) all.push_back(id);
+      if (all.size() < max_size) all.push_back(id);
     }));
     std::sort(all.begin() + start, all.end());
     all.erase(std::unique(all.begin() + start, all.end()), all.end());
@@ -62,20 +69,24 @@ FeatureCounts count_features(const Features& features, std::span<const Bytes> ke
   return counts;
 }
 
-// Deals the common features out, each to the emptiest bit so far. The rest are hashed onto the
-// bits that are left once every feature with more than a bit's fair share has one to itself.
+// Maps features to bits so that all bits are set about equally often, which makes bounds tightest.
+// Features are taken commonest first. One that is at least as frequent as an average bit gets a bit
+// of its own; any other goes to the shared bit with the least load. Features that are too rare to
+// be listed are hashed to the shared bits when a key is encoded.
 void assign_bits(const FeatureCounts& counts, SignatureHeader& header, Vector<FeatureSlot>& table,
                  Host& host) {
   const size_t keys = counts.sizes.size();
   const size_t end_bit = size_t{32} * header.words;
   const size_t listed = std::min(counts.features.size(), kMaxListedFeatures);
-  table.resize(std::bit_ceil(16 * std::max<size_t>(listed, 1)));
+  table.resize(std::bit_ceil(kSlotsPerFeature * std::max<size_t>(listed, 1)));
+  // A feature that nearly every key has tells keys apart too seldom to deserve a bit.
   const auto is_universal = [&](const FeatureCounts::Feature& feature) {
     return keys >= 32 && feature.keys > keys - keys / 16 &&
            header.features.kind != FeatureKind::kElements;
   };
-  size_t undealt = 0;
-  for (const auto& feature : counts.features) undealt += is_universal(feature) ? 0 : feature.keys;
+  size_t unassigned = 0;
+  for (const auto& feature : counts.features)
+    unassigned += is_universal(feature) ? 0 : feature.keys;
 
   size_t shared = header.size_bits;
   Vector<size_t> loads(end_bit, host);
@@ -86,9 +97,9 @@ void assign_bits(const FeatureCounts& counts, SignatureHeader& header, Vector<Fe
     slot.tag = hash.tag();
     if (is_universal(feature)) continue;
     const size_t open_bits = end_bit - shared;
-    if (feature.keys * open_bits >= undealt && open_bits > end_bit / 8) {
+    if (feature.keys * open_bits >= unassigned && open_bits > end_bit / 8) {
       slot.bit = static_cast<uint16_t>(shared++);
-      undealt -= feature.keys;
+      unassigned -= feature.keys;
     } else {
       const auto emptiest =
           std::min_element(loads.begin() + static_cast<ptrdiff_t>(shared), loads.end());
@@ -102,7 +113,8 @@ void assign_bits(const FeatureCounts& counts, SignatureHeader& header, Vector<Fe
 
 uint16_t size_bits_for(FeatureKind kind, size_t usual_size) {
   if (kind == FeatureKind::kBits) return 0;
-  // A length may saturate. Jaccard needs the true size, and no key has 2^24 features.
+  // Jaccard's bound needs the exact size, and no key has 2^24 features. A text's length may
+  // saturate.
   if (kind == FeatureKind::kElements || kind == FeatureKind::kOnes) return 24;
   return static_cast<uint16_t>(std::clamp<size_t>(std::bit_width(usual_size) + 1, 6, 24));
 }
@@ -131,7 +143,8 @@ ByteVector train_signature(const Features& features, size_t code_bytes, size_t f
 
 size_t median_size(const Features& features, std::span<const Bytes> keys, Host& host) {
   Vector<size_t> sizes(host);
-  for (const Bytes key : affordable(keys)) sizes.push_back(features.for_each(key, [](uint64_t) {}));
+  for (const Bytes key : limit_sample(keys))
+    sizes.push_back(features.for_each(key, [](uint64_t) {}));
   std::sort(sizes.begin(), sizes.end());
   return sizes[sizes.size() / 2];
 }
@@ -145,8 +158,7 @@ ByteVector SignatureFamily::train(const TrainingSet& set, const Metric& /*metric
   const size_t string_bytes = bits_of(set.keys[0], features_.layout).size();
   size_t bytes = string_bytes;
   if (features_.kind != FeatureKind::kBits) {
-    // With 16 bits to an element, few bits of two unrelated sets meet by chance.
-    bytes = 8 + 2 * median_size(features_, set.keys, host);
+    bytes = 8 + kBytesPerElement * median_size(features_, set.keys, host);
     if (features_.kind == FeatureKind::kOnes) bytes = std::min(bytes, 4 + string_bytes);
   }
   return train_signature(features_, bytes, kMaxFirstLevelBytes, set.keys, host);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "sketch/pivot/pivot.h"
 #include "sketch/signature/signature.h"
-#include "sketch/text/layered.h"
+#include "sketch/text/combined.h"
 
 namespace metricdb {
 namespace {
@@ -17,14 +17,30 @@ struct TextHeader {
   uint32_t has_pivots;  // otherwise the first sketch is a letter signature
 };
 
-// Below this median length, a distance costs less than a second level would.
-constexpr double kShortText = 20;
-// Between these, pivots are tried. A distance takes time in the square of the length.
-constexpr double kMinPivotText = 48;
-constexpr size_t kMaxPivotBytes = 2048;
-constexpr double kTrainingCells = 3e9;
+// These constants affect only speed and size. Those that name no data were chosen, not measured.
 
-// The shortest gram of which a text is unlikely to hold a given one by chance.
+// Below this median length, an exact distance is cheaper than reading a gram signature.
+constexpr double kMinLengthForGrams = 20;
+// Pivots are tried from this median length up to half of kMaxPivotBytes. Longer keys are too slow
+// as pivots, since a distance takes time in the square of the length.
+constexpr double kMinLengthForPivots = 48;
+constexpr size_t kMaxPivotBytes = 2048;
+// The budget for choosing pivots, in cells of the edit distance's matrix.
+constexpr double kTrainingCells = 3e9;
+// Fitted to genes, where twice as many double the build and rule out only a fifth more of what is
+// left.
+constexpr size_t kTextPivots = 16;
+// Pivots are chosen for a radius that holds at least this fraction of the rows, because genes are
+// searched at radii far above the distance between a sample's nearest pairs.
+constexpr double kPivotRadiusShare = 0.04;
+// Pivots replace the letter signature if their mean bound, between kTestKeys keys, is kMinPivotGain
+// times the signature's, plus kMinPivotGainPerCharacter for each character.
+constexpr size_t kTestKeys = 24;
+constexpr double kMinPivotGain = 1.25;
+constexpr double kMinPivotGainPerCharacter = 1.0 / 32;
+
+// The shortest gram length at which a text of `length` characters is unlikely to contain a given
+// gram by chance.
 uint8_t gram_for(const Features& letters, std::span<const Bytes> keys, double length) {
   std::array<double, 256> counts{};
   double total = 0;
@@ -32,14 +48,14 @@ uint8_t gram_for(const Features& letters, std::span<const Bytes> keys, double le
     total +=
         static_cast<double>(letters.for_each(keys[i], [&](uint64_t id) { ++counts[id % 256]; }));
   }
-  double coincidence = 0;
-  for (const double count : counts) coincidence += count * count / std::max(1.0, total * total);
+  double collision_rate = 0;
+  for (const double count : counts) collision_rate += count * count / std::max(1.0, total * total);
   uint8_t gram = 2;
-  while (gram < 8 && length * std::pow(coincidence, gram) > 0.5) ++gram;
+  while (gram < 8 && length * std::pow(collision_rate, gram) > 0.5) ++gram;
   return gram;
 }
 
-// How far apart a sketch's boxes show some keys to be, on average.
+// The mean of the lower bounds that a sketch gives between all pairs of `keys`. Greater is tighter.
 double mean_bound(const Sketch& sketch, std::span<const Bytes> keys, const Metric& metric,
                   Host& host) {
   ByteVector code(sketch.code_bytes(), host);
@@ -61,15 +77,16 @@ double mean_bound(const Sketch& sketch, std::span<const Bytes> keys, const Metri
 }
 
 // Pivots beat letters on texts that come in families, such as genes. They do not on unrelated ones.
-bool pivots_pay(const Sketch& pivots, const Sketch& letters, std::span<const Bytes> keys,
-                double length, const Metric& metric, Host& host) {
+bool pivots_are_better(const Sketch& pivots, const Sketch& letters, std::span<const Bytes> keys,
+                       double length, const Metric& metric, Host& host) {
   // The last keys are the least likely to be pivots themselves.
-  Vector<Bytes> judges(host);
-  for (size_t i = keys.size(); i-- > 0 && judges.size() < 24;) {
-    if (keys[i].size() <= kMaxPivotBytes) judges.push_back(keys[i]);
+  Vector<Bytes> test_keys(host);
+  for (size_t i = keys.size(); i-- > 0 && test_keys.size() < kTestKeys;) {
+    if (keys[i].size() <= kMaxPivotBytes) test_keys.push_back(keys[i]);
   }
-  return mean_bound(pivots, span_of(judges), metric, host) >
-         1.25 * mean_bound(letters, span_of(judges), metric, host) + length / 32;
+  return mean_bound(pivots, span_of(test_keys), metric, host) >
+         kMinPivotGain * mean_bound(letters, span_of(test_keys), metric, host) +
+             length * kMinPivotGainPerCharacter;
 }
 
 }  // namespace
@@ -84,19 +101,19 @@ ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host&
   const bool asked = set.options.pivots > 0;
   const bool affordable =
       std::ranges::any_of(set.keys, [](Bytes key) { return key.size() <= kMaxPivotBytes; });
-  if (affordable && (asked || (length >= kMinPivotText && length <= kMaxPivotBytes / 2.0))) {
+  if (affordable && (asked || (length >= kMinLengthForPivots && length <= kMaxPivotBytes / 2.0))) {
     const PivotPolicy policy{.expensive = false,
                              .training_calls = static_cast<size_t>(
                                  std::clamp(kTrainingCells / (1 + length * length), 1e3, 2e4)),
-                             .min_pivots = 16,
-                             .max_pivots = 16,
-                             .wanted_share = 0.04,
+                             .min_pivots = kTextPivots,
+                             .max_pivots = kTextPivots,
+                             .wanted_share = kPivotRadiusShare,
                              .max_key_bytes = kMaxPivotBytes};
     ByteVector model = train_pivots(set, metric, {.whole = true}, policy, host);
     const Owned<Sketch> pivots = open_pivots(span_of(model), host);
     if (!pivots->levels().empty() &&
-        (asked || pivots_pay(*pivots, *open_signature(span_of(first), host), set.keys, length,
-                             metric, host))) {
+        (asked || pivots_are_better(*pivots, *open_signature(span_of(first), host), set.keys,
+                                    length, metric, host))) {
       first = std::move(model);
       header.has_pivots = 1;
     }
@@ -106,7 +123,7 @@ ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host&
   ByteVector model(host);
   append(model, bytes_of(&header));
   append(model, span_of(first));
-  if (length >= kShortText) {
+  if (length >= kMinLengthForGrams) {
     Features grams = letters;
     grams.kind = FeatureKind::kGrams;
     grams.gram = gram_for(letters, set.keys, length);
@@ -127,8 +144,8 @@ Owned<Sketch> TextFamily::open(ByteVector model, Host& host) const {
   Owned<Sketch> first =
       (has_pivots ? open_pivots : open_signature)(parts.first(header.first_bytes), host);
   if (header.first_bytes == parts.size()) return first;
-  return layer_sketches(has_pivots ? "pivots and signature" : "signature", std::move(first),
-                        open_signature(parts.subspan(header.first_bytes), host), host);
+  return combine_sketches(has_pivots ? "pivots and signature" : "signature", std::move(first),
+                          open_signature(parts.subspan(header.first_bytes), host), host);
 }
 
 }  // namespace metricdb

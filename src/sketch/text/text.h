@@ -1,4 +1,5 @@
-// Chooses the sketch for an edit distance from the texts at hand.
+// The sketches for edit distances. Training chooses among letter signatures, gram signatures and
+// pivots, by the length of the texts and by how they cluster; see ../README.md.
 #pragma once
 
 #include "metric/edit.h"

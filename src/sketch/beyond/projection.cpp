@@ -1,23 +1,24 @@
-#include "sketch/beyond/embedding.h"
+#include "sketch/beyond/projection.h"
 
 #include "metric/vector_metric.h"
 
 namespace metricdb::beyond {
 namespace {
 
-// Products of vectors with lengths between these neither overflow nor vanish in single precision.
-constexpr double kShortestInSingle = 0x1p-50;
-constexpr double kLongestInSingle = 0x1p60;
+// Between these lengths, inner products neither overflow nor underflow in single precision.
+constexpr double kMinLengthInSingle = 0x1p-50;
+constexpr double kMaxLengthInSingle = 0x1p60;
 
-// Rounding to integers errs in proportion to a vector's length, so an outlier left where it is
-// could not be ruled out. Training rows lie within 1.
+// The error of rounding to integers grows with a vector's length, so a distant outlier would get
+// too large an error ever to be ruled out. Rows are therefore pulled in to this radius. Training
+// rows lie within 1; the factor was chosen, not measured.
 constexpr double kBallRadius = 8;
 
-// Sums up the dimensions that a level leaves out, in one number that differs between two vectors
-// by no more than they do in those dimensions.
-class Rest {
+// Reduces the dimensions after a level to one number. Two vectors' residuals differ by no more than
+// their distance over those dimensions, so the residual can be treated as one more coordinate.
+class Residual {
  public:
-  explicit Rest(Space space) : space_(space), norm_(space.error_norm()) {}
+  explicit Residual(Space space) : space_(space), norm_(space.error_norm()) {}
 
   void add(double value) {
     norm_.add(value);
@@ -29,7 +30,8 @@ class Rest {
     return is_sum() ? sum_ : norm_.value();
   }
 
-  // A norm errs only in proportion to itself, which a range's slack covers. A sum can cancel.
+  // The rounding error of value(). A norm's is relative, and the sieve's margins cover it. A sum
+  // can cancel, so its error is bounded here.
   double error() const { return is_sum() ? norm_.value() * 0x1p-32 : 0; }
 
  private:
@@ -57,67 +59,68 @@ Bytes FloatReader::read(Bytes key, Role role) {
 
   length_ = vector_length(key);
   const bool single = space_.arithmetic == Arithmetic::kSingle;
-  if (single && length_ > kLongestInSingle) return {};
+  if (single && length_ > kMaxLengthInSingle) return {};
   if (space_.is_inner_product() && role == Role::kRow) return key;
-  if (length_ == 0 || (single && length_ < kShortestInSingle)) return {};
+  if (length_ == 0 || (single && length_ < kMinLengthInSingle)) return {};
   scale_floats(key.data(), floats_.size(), 1 / length_, floats_.data());
   return buffer;
 }
 
-Embedder::Embedder(Space space, const Model& model, size_t most_keys, Host& host)
+Projector::Projector(Space space, const Model& model, size_t max_keys, Host& host)
     : space_(space),
       model_(model),
       host_(host),
       reader_(space, model.header.dimensions, host),
-      embeddings_(std::min(most_keys, kBatch), host),
+      projections_(std::min(max_keys, kBatch), host),
       values_(host),
       integers_(host),
       products_(host) {
-  const size_t batch = embeddings_.size();
+  const size_t batch = projections_.size();
   const size_t width = model.header.coordinates + model.header.levels;
   values_.resize(batch * width, kUninitialised);
-  for (size_t i = 0; i < batch; ++i) embeddings_[i].values = {&values_[i * width], width};
+  for (size_t i = 0; i < batch; ++i) projections_[i].values = {&values_[i * width], width};
   if (model.header.rotated != 0) {
     integers_.resize(batch * model.pairs() * 2);
     products_.resize(batch * model.axis_blocks() * kAxisBlock, kUninitialised);
   }
 }
 
-void Embedder::embed(std::span<const Bytes> keys, Role role) {
+void Projector::project_batch(std::span<const Bytes> keys, Role role) {
   host_.check_cancel();
   const bool rotated = model_.header.rotated != 0;
   std::array<Rounded, kBatch> rounded{};
   for (size_t i = 0; i < keys.size(); ++i) {
     const Bytes floats = reader_.read(keys[i], role);
-    Embedding& embedding = embeddings_[i];
-    embedding = {!floats.empty(), embedding.values, 0, reader_.length(), 0};
-    if (!embedding.bounded) continue;
+    Projection& projection = projections_[i];
+    projection = {!floats.empty(), projection.values, 0, reader_.length(), 0};
+    if (!projection.bounded) continue;
     if (rotated) {
-      rounded[i] = round(floats, role, &integers_[i * model_.pairs() * 2], embedding);
+      rounded[i] = round(floats, role, &integers_[i * model_.pairs() * 2], projection);
     } else {
-      reorder(floats, embedding);
+      reorder(floats, projection);
     }
     if (space_.is_inner_product()) {
-      // A product errs by the row's length times the query's error, and the query's error is this
-      // same share of its length. So the row carries both, and the true distance's rounding too.
+      // The query's rounding error changes a product by up to that error times the row's length.
+      // Relative to its length, the query's error is the same as the row's. So the row's error is
+      // doubled to stand for both, and also takes in the rounding of the exact distance.
       const double share = space_.rounding(model_.header.dimensions) + 0x1p-20;
-      embedding.error = 2.1 * embedding.error + share * distance_from_centre(floats);
+      projection.error = 2.1 * projection.error + share * distance_from_centre(floats);
     }
   }
   if (!rotated) return;
   project(integers_.data(), keys.size(), reinterpret_cast<const int16_t*>(model_.axes().data()),
           model_.axis_blocks(), model_.pairs(), products_.data());
   for (size_t i = 0; i < keys.size(); ++i) {
-    finish_rotation(rounded[i], &products_[i * model_.axis_blocks() * kAxisBlock], embeddings_[i]);
+    finish_rotation(rounded[i], &products_[i * model_.axis_blocks() * kAxisBlock], projections_[i]);
   }
 }
 
-double Embedder::distance_from_centre(Bytes floats) const {
+double Projector::distance_from_centre(Bytes floats) const {
   const Bytes centre = bytes_of(model_.centre.data(), model_.centre.size());
   return vector_distance(VectorDistance::kEuclidean, floats, centre) * model_.header.scale;
 }
 
-void Embedder::reorder(Bytes floats, Embedding& embedding) const {
+void Projector::reorder(Bytes floats, Projection& projection) const {
   const double scale = model_.header.scale;
   const auto coordinate = [&](size_t rank) {
     const size_t dimension = model_.order[rank];
@@ -125,45 +128,46 @@ void Embedder::reorder(Bytes floats, Embedding& embedding) const {
     return (value - model_.centre[dimension]) * scale;
   };
   const size_t coded = model_.header.coordinates;
-  Rest rest(space_);
-  for (size_t rank = coded; rank < model_.order.size(); ++rank) rest.add(coordinate(rank));
+  Residual residual(space_);
+  for (size_t rank = coded; rank < model_.order.size(); ++rank) residual.add(coordinate(rank));
   for (size_t level = model_.layouts.size(); level-- > 0;) {
-    embedding.values[coded + level] = rest.value();
-    const Layout layout = model_.layouts[level];
+    projection.values[coded + level] = residual.value();
+    const LevelLayout layout = model_.layouts[level];
     for (size_t rank = layout.first; rank < layout.end(); ++rank) {
-      rest.add(embedding.values[rank] = coordinate(rank));
+      residual.add(projection.values[rank] = coordinate(rank));
     }
   }
-  embedding.error = rest.error();
+  projection.error = residual.error();
 }
 
-Embedder::Rounded Embedder::round(Bytes floats, Role role, int16_t* integers,
-                                  Embedding& embedding) const {
+Projector::Rounded Projector::round(Bytes floats, Role role, int16_t* integers,
+                                    Projection& projection) const {
   const size_t dimensions = model_.header.dimensions;
   const double length = distance_from_centre(floats);
   const double factor = length > 0 ? kIntegerLength * model_.header.scale / length : 0;
   const double squares =
       round_to_integers(floats.data(), model_.centre.data(), dimensions, factor, integers);
-  if (!space_.is_inner_product()) embedding.overshoot = std::max(0.0, length - kBallRadius);
-  const bool moved = role == Role::kRow && embedding.overshoot > 0;
+  if (!space_.is_inner_product()) projection.overshoot = std::max(0.0, length - kBallRadius);
+  const bool moved = role == Role::kRow && projection.overshoot > 0;
   const double unit = (moved ? kBallRadius : length) / kIntegerLength;
-  // Half a unit in each dimension. The further tenth covers cancellation in the rests.
-  embedding.error = unit * (0.5 * std::sqrt(static_cast<double>(dimensions)) + 0.1);
+  // Rounding moves each dimension by up to half a unit. The extra tenth of a unit covers
+  // cancellation when the residuals are computed.
+  projection.error = unit * (0.5 * std::sqrt(static_cast<double>(dimensions)) + 0.1);
   return {unit, squares};
 }
 
-void Embedder::finish_rotation(Rounded rounded, const int32_t* products,
-                               Embedding& embedding) const {
+void Projector::finish_rotation(Rounded rounded, const int32_t* products,
+                                Projection& projection) const {
   const double axis_unit = model_.header.axis_unit;
-  double* rests = &embedding.values[model_.header.coordinates];
+  double* residuals = &projection.values[model_.header.coordinates];
   uint64_t taken = 0;
-  for (const Layout layout : model_.layouts) {
+  for (const LevelLayout layout : model_.layouts) {
     for (size_t axis = layout.first; axis < layout.end(); ++axis) {
       taken += int64_t{products[axis]} * products[axis];
-      embedding.values[axis] = products[axis] * (axis_unit * rounded.unit);
+      projection.values[axis] = products[axis] * (axis_unit * rounded.unit);
     }
     const double left = rounded.squares - static_cast<double>(taken) * axis_unit * axis_unit;
-    *rests++ = std::sqrt(std::max(0.0, left)) * rounded.unit;
+    *residuals++ = std::sqrt(std::max(0.0, left)) * rounded.unit;
   }
 }
 

@@ -1,8 +1,9 @@
-#include "sketch/beyond/gauge.h"
+#include "sketch/beyond/bound_converter.h"
 
 namespace metricdb::beyond {
 
-Gauge::Gauge(Space space, const Model& model, const Embedding& query, double heaviest) {
+BoundConverter::BoundConverter(Space space, const Model& model, const Projection& query,
+                               double max_root_weight) {
   const size_t dimensions = model.header.dimensions;
   const double unit = 1 / model.header.scale;
   const double rounding = space.rounding(dimensions);
@@ -15,13 +16,13 @@ Gauge::Gauge(Space space, const Model& model, const Embedding& query, double hea
       offset_ = -std::sqrt(underflow);
       break;
     case VectorDistance::kWeighted:
-      factor_ *= heaviest;
+      factor_ *= max_root_weight;
       break;
     case VectorDistance::kCosine:
       // Between vectors of length 1, the distance is half the square of the Euclidean one.
       squared_ = true;
       factor_ = unit * unit / 2;
-      offset_ = -(2.1 * rounding + 0x1p-20);  // the second part for rounding them to floats
+      offset_ = -(2.1 * rounding + 0x1p-20);  // 2^-20 covers normalising the vectors in floats
       break;
     case VectorDistance::kNegativeInnerProduct:
       signed_ = true;
@@ -29,8 +30,8 @@ Gauge::Gauge(Space space, const Model& model, const Embedding& query, double hea
       offset_ = -underflow;
       break;
     case VectorDistance::kIntersection: {
-      // min(q, x) is q less x's shortfall. The first rest and the first level sum to the query's
-      // offset from the centre.
+      // min(q, x) = q - max(0, q - x). Codes bound the sum of the second terms, so the offset needs
+      // the sum of q. Level 0's coordinates and residual add up to that sum, less the centre's.
       double total = query.values[model.header.coordinates];
       for (size_t i = 0; i < model.layouts[0].count; ++i) total += query.values[i];
       double centre = 0;

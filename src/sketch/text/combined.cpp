@@ -1,4 +1,4 @@
-#include "sketch/text/layered.h"
+#include "sketch/text/combined.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,10 +8,10 @@
 namespace metricdb {
 namespace {
 
-class LayeredSieve final : public Sieve {
+class CombinedSieve final : public Sieve {
  public:
-  LayeredSieve(Owned<Sieve> first, Owned<Sieve> second, size_t second_level, size_t group_bytes,
-               Host& host)
+  CombinedSieve(Owned<Sieve> first, Owned<Sieve> second, size_t second_level, size_t group_bytes,
+                Host& host)
       : first_(std::move(first)),
         second_(std::move(second)),
         group_bytes_(group_bytes),
@@ -53,9 +53,9 @@ class LayeredSieve final : public Sieve {
   ByteVector levels_;
 };
 
-class LayeredSketch final : public Sketch {
+class CombinedSketch final : public Sketch {
  public:
-  LayeredSketch(const char* name, Owned<Sketch> first, Owned<Sketch> second, Host& host)
+  CombinedSketch(const char* name, Owned<Sketch> first, Owned<Sketch> second, Host& host)
       : name_(name),
         first_(std::move(first)),
         second_(std::move(second)),
@@ -76,13 +76,13 @@ class LayeredSketch final : public Sketch {
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                 Host& host) const override {
     const size_t first_bytes = first_->code_bytes();
-    size_t misfits = 0;
+    size_t outliers = 0;
     for (const Bytes& key : keys) {
-      misfits += std::max(first_->encode({&key, 1}, codes, metric, host),
-                          second_->encode({&key, 1}, codes + first_bytes, metric, host));
+      outliers += std::max(first_->encode({&key, 1}, codes, metric, host),
+                           second_->encode({&key, 1}, codes + first_bytes, metric, host));
       codes += first_bytes + levels_.back().width;
     }
-    return misfits;
+    return outliers;
   }
 
   Position position(const uint8_t* code) const override { return first_->position(code); }
@@ -98,9 +98,9 @@ class LayeredSketch final : public Sketch {
   }
 
   Owned<Sieve> sieve(Bytes query, Probe& probe, Host& host) const override {
-    return make_owned<LayeredSieve>(host, first_->sieve(query, probe, host),
-                                    second_->sieve(query, probe, host), levels_.size() - 1,
-                                    kGroupRows * levels_.back().width, host);
+    return make_owned<CombinedSieve>(host, first_->sieve(query, probe, host),
+                                     second_->sieve(query, probe, host), levels_.size() - 1,
+                                     kGroupRows * levels_.back().width, host);
   }
 
  private:
@@ -112,9 +112,9 @@ class LayeredSketch final : public Sketch {
 
 }  // namespace
 
-Owned<Sketch> layer_sketches(const char* name, Owned<Sketch> first, Owned<Sketch> second,
-                             Host& host) {
-  return make_owned<LayeredSketch>(host, name, std::move(first), std::move(second), host);
+Owned<Sketch> combine_sketches(const char* name, Owned<Sketch> first, Owned<Sketch> second,
+                               Host& host) {
+  return make_owned<CombinedSketch>(host, name, std::move(first), std::move(second), host);
 }
 
 }  // namespace metricdb

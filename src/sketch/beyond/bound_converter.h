@@ -1,7 +1,8 @@
-// Converts between a separation, which is what codes bound, and the distance that a Probe computes.
+// Converts between a separation and a distance. Codes give a lower bound on the separation, which
+// is in the model's scaled coordinates; the tree needs one on the distance that a Probe computes.
 #pragma once
 
-#include "sketch/beyond/embedding.h"
+#include "sketch/beyond/projection.h"
 
 namespace metricdb::beyond {
 
@@ -9,14 +10,14 @@ namespace metricdb::beyond {
 // than 1.
 inline constexpr double kProductMargin = 1.01;
 
-// For every row: distance >= offset + factor * separation, or its square for cosine.
-class Gauge {
+// For every row, distance >= offset + factor * separation. Under cosine the separation is squared.
+class BoundConverter {
  public:
-  Gauge() = default;
-  // `heaviest` is the square root of the query's greatest weight.
-  Gauge(Space space, const Model& model, const Embedding& query, double heaviest);
+  BoundConverter() = default;
+  // `max_root_weight` is the square root of the query's greatest weight, or 1.
+  BoundConverter(Space space, const Model& model, const Projection& query, double max_root_weight);
 
-  // A separation of minus infinity or NaN stands for a row with no bound.
+  // A lower bound on the distance. A separation of minus infinity or NaN means that there is none.
   float distance_at(double separation) const {
     if (!(separation > -kInfinity)) return -kFloatInfinity;
     if (!signed_) separation = std::max(0.0, separation);
