@@ -89,13 +89,13 @@ ToyQuery ToyQuery::random(const ToyData& data, Random& random) {
 size_t effort(size_t usual) { return std::getenv("METRICDB_SOAK") != nullptr ? 10 * usual : usual; }
 
 const Sketch* ToyTable::Cache::find(Key key) {
-  const auto found = sketches.find(key.model);
+  const auto found = sketches.find(key);
   return found != sketches.end() ? found->second.get() : nullptr;
 }
 
 const Sketch& ToyTable::Cache::add(Key key, const SketchFamily& family, PageStore& store) {
   Owned<Sketch> sketch = family.open(read_value(store, key.model, host), host);
-  return *sketches.emplace(key.model, std::move(sketch)).first->second;
+  return *sketches.emplace(key, std::move(sketch)).first->second;
 }
 
 ToyTable::ToyTable(ToyTraits traits) : traits(traits), family(traits) {

@@ -81,9 +81,11 @@ class ToyTable {
   struct Cache final : SketchCache {
     const Sketch* find(Key key) override;
     const Sketch& add(Key key, const SketchFamily& family, PageStore& store) override;
+    Calibration& calibration(Key key) override { return calibrations[key]; }
 
     TestHost host;
-    std::map<PageRef, Owned<Sketch>> sketches;
+    std::map<Key, Owned<Sketch>> sketches;
+    std::map<Key, Calibration> calibrations;
   };
 
   RowId take_id();

@@ -22,7 +22,8 @@ OpenIndex::OpenIndex(Relation relation)
             operator_class->sketches(),
             connection_sketches(),
             options_of(relation),
-            static_cast<size_t>(metric_column(relation))} {}
+            static_cast<size_t>(metric_column(relation)),
+            relation->rd_rel->relfilenode} {}
 
 NewRow OpenIndex::row(ItemPointer tid, const Datum* values, const bool* is_null) {
   if (row_context_ == nullptr) row_context_ = make_context("metricdb row", host.context());

@@ -1,8 +1,6 @@
 // Index scans and bitmap scans.
 #include "pg/am/scan.h"
 
-#include <boost/container/map.hpp>
-
 #include "tree/search/recall.h"
 #include "tree/search/search.h"
 
@@ -31,15 +29,6 @@ namespace metricdb::pg {
 namespace {
 
 std::optional<ScanReport> last_report;
-
-// The connection's copy of an index's calibration.
-Calibration& calibration_of(const Index& index) {
-  using Pair = std::pair<const uint64_t, Calibration>;
-  using Map = boost::container::map<uint64_t, Calibration, std::less<>, Allocator<Pair>>;
-  static ContextHost host(TopMemoryContext);
-  static Map& by_identity = *make_owned<Map>(host, Allocator<Pair>(host)).release();
-  return by_identity[index.meta().identity];
-}
 
 Oid argument_type(IndexScanDesc scan, const ScanKeyData& key) {
   return OidIsValid(key.sk_subtype) ? key.sk_subtype
@@ -151,8 +140,10 @@ class Run final : public RowFilter {
     query_.filters = span_of(filters_);
     query_.screens_first = open_.definition.traits.runs_user_code;
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
-      query_.shortcuts = shortcuts_for_recall(index_, request.expected_rows, wanted_recall(),
-                                              calibration_of(index_), !RecoveryInProgress());
+      if (Calibration* calibration = index_.calibration()) {
+        query_.shortcuts = shortcuts_for_recall(index_, request.expected_rows, wanted_recall(),
+                                                *calibration, !RecoveryInProgress());
+      }
     }
     if (query_.screens_first || query_.shortcuts) query_.screen = this;
     return true;

@@ -22,6 +22,7 @@ struct Cached {
   ContextHost host;
   SketchCache::Key key{};
   Owned<Sketch> sketch;
+  Owned<Calibration> calibration;  // made on first use
   Cached* next = nullptr;
 };
 
@@ -47,6 +48,12 @@ class ConnectionSketches final : public SketchCache {
     MemoryContextSetParent(host.context(), TopMemoryContext);
     has_grown_ = true;
     return *put_first(cached);
+  }
+
+  Calibration& calibration(Key key) override {
+    find(key);  // puts it first
+    if (!first_->calibration) first_->calibration = make_owned<Calibration>(first_->host);
+    return *first_->calibration;
   }
 
  private:

@@ -71,7 +71,7 @@ void retrain(const Index& index, uint64_t rows) {
   Meta& meta = writer.meta();
   // VACUUM may have emptied the index, and keys of another shape may have come.
   if (!meta.roots[kKeyTree] || meta.model != before.model || meta.shape != sample.shape) return;
-  const PageRef stored = write_value(writer, index.store, span_of(model));
+  const PageRef stored = index.store_model(writer, span_of(model));
   meta.old_model = meta.model;
   meta.model = stored;
   meta.trained_rows = rows;

@@ -1,6 +1,9 @@
 #include "tree/page/index.h"
 
+#include <random>
+
 #include "sketch/trivial.h"
+#include "storage/blob.h"
 
 namespace metricdb {
 namespace {
@@ -16,6 +19,10 @@ void check_levels(const Sketch& sketch) {
          "A model's levels are out of range.");
 }
 
+bool names_model(const Meta& meta, PageRef model) {
+  return model == meta.model || model == meta.old_model;
+}
+
 }  // namespace
 
 Meta Index::meta() const {
@@ -26,11 +33,34 @@ Meta Index::meta() const {
 
 const Sketch& Index::sketch(const Meta& meta, PageRef model) const {
   if (!model) return trivial_sketch();
-  const SketchCache::Key key{meta.identity, model};
+  // An identity vouches only for the models that the same version of the metapage names.
+  if (!names_model(meta, model)) {
+    const Meta latest = this->meta();
+    if (!names_model(latest, model)) throw StalePage(model);
+    return sketch(latest, model);
+  }
+  const SketchCache::Key key{file, meta.identity, model};
   const Sketch* sketch = cache.find(key);
   if (sketch == nullptr) sketch = &cache.add(key, family, store);
   check_levels(*sketch);
   return *sketch;
+}
+
+Calibration* Index::calibration() const {
+  const Meta current = meta();
+  if (!current.model) return nullptr;
+  try {
+    sketch(current, current.model);
+  } catch (const StalePage&) {
+    return nullptr;  // the model has just been replaced
+  }
+  return &cache.calibration({file, current.identity, current.model});
+}
+
+PageRef Index::store_model(Writer& writer, Bytes model) const {
+  std::random_device entropy;
+  writer.meta().identity = std::uniform_int_distribution<uint64_t>()(entropy);
+  return write_value(writer, store, model);
 }
 
 uint32_t Index::check_key(Bytes key, std::optional<uint32_t> shape) const {

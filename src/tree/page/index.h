@@ -6,23 +6,28 @@
 #include "base/limits.h"
 #include "base/row_id.h"
 #include "sketch/sketch.h"
-#include "storage/meta.h"
+#include "storage/writer.h"
 
 namespace metricdb {
 
-// Keeps opened models between statements. A sketch that it has returned stays valid until the
-// transaction ends.
+// Keeps opened models between statements. What it has returned stays valid until the transaction
+// ends.
 class SketchCache {
  public:
+  // Two copies of an index may store different models under one reference. The random identity
+  // tells those apart, since it is drawn anew with each. The file tells calibrations apart.
   struct Key {
+    uint64_t file;
     uint64_t identity;
     PageRef model;
-    bool operator==(const Key&) const = default;
+    auto operator<=>(const Key&) const = default;
   };
 
   virtual const Sketch* find(Key key) = 0;
   // Reads the model, and opens it.
   virtual const Sketch& add(Key key, const SketchFamily& family, PageStore& store) = 0;
+  // Belongs to a model that has been added, and is dropped with it. At first it has no trials.
+  virtual Calibration& calibration(Key key) = 0;
 
  protected:
   ~SketchCache() = default;
@@ -46,15 +51,22 @@ struct Index {
   SketchCache& cache;
   SketchOptions options;
   size_t filter_columns;
+  uint64_t file = 0;  // changes when the index is copied, as by SET TABLESPACE
 
   Index with_host(Host& other) const {
-    return {store, other, metric, family, cache, options, filter_columns};
+    return {store, other, metric, family, cache, options, filter_columns, file};
   }
 
   Meta meta() const;
 
   // The trivial sketch if `model` is none. `meta` is any version of this index's metapage.
   const Sketch& sketch(const Meta& meta, PageRef model) const;
+
+  // This connection's recall calibration for the current model. Null if there is no model.
+  Calibration* calibration() const;
+
+  // Writes a model's blob, and gives the metapage a new identity.
+  PageRef store_model(Writer& writer, Bytes model) const;
 
   // Throws unless the key may be stored beside keys of the given shape, if there are any.
   // Returns its shape.
