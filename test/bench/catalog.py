@@ -26,6 +26,12 @@ def array(data: str, distance: d.Distance, measures: str = "top10", opclass: str
     return Set(data, c.REALS, distance, f"beyond_{opclass or distance.name}_ops", measures)
 
 
+def without_pgvector(spec: Set) -> Set:
+    if spec.column not in (c.VECTOR, c.HALFVEC):
+        return spec
+    return replace(array(spec.data, spec.distance, spec.measures), rows=spec.rows)
+
+
 def text(data: str, measures: str, peers: str, *radii: int) -> Set:
     return Set(data, c.TEXT, d.LEVENSHTEIN, "text_levenshtein_ops", measures, peers, radii)
 
@@ -97,5 +103,10 @@ LARGE = {
     "polish_4m": text("polish", "scale", ""),
 }
 
-GROUPS = {"main": MAIN, "classes": CLASSES, "untuned": UNTUNED, "large": LARGE}
-SETS = MAIN | CLASSES | UNTUNED | LARGE
+FILTERS = {
+    "minilm_filters": replace(vector("minilm", "filters", "", d.COSINE), rows=100_000),
+    "words_filters": replace(text("words", "filters", "", 2), rows=100_000),
+}
+
+GROUPS = {"main": MAIN, "filters": FILTERS, "classes": CLASSES, "untuned": UNTUNED, "large": LARGE}
+SETS = MAIN | FILTERS | CLASSES | UNTUNED | LARGE

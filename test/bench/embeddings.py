@@ -38,7 +38,8 @@ def minilm(texts: Sequence[str]) -> Floats:
     repository = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers' model
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(hf_hub_download(repository, "onnx/model.onnx"), options)
+    weights = hf_hub_download(repository, "onnx/model_quantized.onnx")
+    session = onnxruntime.InferenceSession(weights, options)
 
     def model(ids: Tokens) -> Floats:
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}

@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import filters
 import peers
 import plans
 import pruning
@@ -15,8 +17,10 @@ import psycopg
 import report
 import searches
 import writes
-from catalog import GROUPS, SETS, Set
+from catalog import GROUPS, SETS, Set, without_pgvector
+from chunks import Chunks
 from data import Library, WrongAnswerError
+from page import Page
 from results import Result, Results, Row
 from server import Client, Server
 from table import IndexUnusedError, Options, Table
@@ -26,7 +30,10 @@ SOURCE = Path(__file__).resolve().parents[2]
 
 def load(table: Table) -> Iterator[Result]:
     """Times nothing: makes the data, the table and the true answers."""
-    table.truth.radius_holding(0, 1)
+    if "filters" in table.spec.measures:
+        Chunks(table).load()
+    else:
+        table.truth.radius_holding(0, 1)
     yield from ()
 
 
@@ -56,6 +63,7 @@ MEASURES: dict[str, Callable[[Table], Iterator[Result]]] = {
     "estimates": plans.estimates,
     "plans": plans.plans,
     "tenants": plans.tenants,
+    "filters": filters.sweep,
     "pruning": pruning.pruning,
     "writes": writes.writes,
     "fill": writes.fill,
@@ -82,13 +90,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="our top 10 and ranges alone; records nothing")
     add("--rows", type=int, help="use only the first ROWS rows; records nothing")
     add("--with", dest="index_options", default="", help="options of our index; records nothing")
+    add("--cells", default="", help="only the cells of filters that match a regex; records nothing")
     add("--reuse", action="store_true", help="keep our extension and indexes from the last run")
     add("--redo-peers", action="store_true", help="time the peers' builds and writes again")
     add("--report", action="store_true", help="only write the docs from the recorded figures")
     add("--aloi", type=Path, help="ADBench's ALOI file (.npz); without it aloi is left out")
     add("--cluster", default=SOURCE.name, help="name of the server (default: the checkout's)")
     arguments = parser.parse_args()
-    names = ",".join(arguments.sets or ["main", "classes", "untuned"]).replace(",", " ").split()
+    names = (
+        ",".join(arguments.sets or ["main", "filters", "classes", "untuned"])
+        .replace(",", " ")
+        .split()
+    )
     arguments.sets = [label for name in names for label in GROUPS.get(name, [name])]
     arguments.measure = arguments.measure.replace(",", " ").split()
     arguments.skip = arguments.skip.replace(",", " ").split()
@@ -96,6 +109,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no such set or measurement: {', '.join(unknown)} (see --help)")
     if arguments.rows is not None and arguments.rows < 1_000:
         parser.error("--rows must be at least 1000")
+    try:
+        re.compile(arguments.cells)
+    except re.error as error:
+        parser.error(f"--cells is no regular expression: {error}")
     return arguments
 
 
@@ -110,8 +127,14 @@ def install(client: Client, *, reuse: bool) -> None:
     client.run("SET client_min_messages = warning")
     if not reuse:
         client.run("DROP EXTENSION IF EXISTS metricdb CASCADE")
-    for name in ("pg_prewarm", "vector", "fuzzystrmatch", "pg_trgm", "metricdb", "metricdb_vector"):
+    for name in ("pg_prewarm", "fuzzystrmatch", "pg_trgm", "metricdb"):
         client.run(f"CREATE EXTENSION IF NOT EXISTS {name}")
+    if has_pgvector(client):
+        client.run("CREATE EXTENSION IF NOT EXISTS metricdb_vector CASCADE")
+
+
+def has_pgvector(client: Client) -> bool:
+    return bool(client.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'vector'"))
 
 
 def run_measure(table: Table, name: str) -> list[Result]:
@@ -131,10 +154,16 @@ def run_sets(
     arguments: argparse.Namespace, library: Library, server: Server, results: Results | None
 ) -> list[str]:
     """Returns what failed. One failure does not cost the rest of a long run."""
-    options = Options(not arguments.quick, arguments.redo_peers, arguments.index_options)
+    options = Options(
+        not arguments.quick, arguments.redo_peers, arguments.index_options, arguments.cells
+    )
+    with server.connect() as client:
+        install(client, reuse=arguments.reuse)
+        machine, pgvector = report.describe_machine(client), has_pgvector(client)
     failures = []
     for number, label in enumerate(arguments.sets, 1):
         spec = replace(SETS[label], rows=arguments.rows or SETS[label].rows)
+        spec = spec if pgvector else without_pgvector(spec)
         if spec.data == "aloi" and not (library.aloi or library.has("aloi")):
             print("leaving out aloi, which needs --aloi FILE")
             continue
@@ -150,7 +179,8 @@ def run_sets(
                 found = []
                 server.restart()
             if results and name not in UNREPORTED:
-                results.put(label, name, found)
+                stamped = [replace(r, machine=machine) if isinstance(r, Row) else r for r in found]
+                results.put(label, name, stamped)
             print(f"  ({time.perf_counter() - start:.0f} s)")
     return failures
 
@@ -160,21 +190,22 @@ def main() -> None:
     work = Path(os.environ["METRICDB_CACHE"])
     library = Library(work / "data", arguments.aloi)
     library.folder.mkdir(exist_ok=True)
-    results = Results(work / f"results-{arguments.cluster}.json")
-    recorded = not (arguments.quick or arguments.rows or arguments.index_options)
+    other_server = os.environ.get("METRICDB_OTHER_SERVER", "")
+    cluster = "-".join(filter(None, [arguments.cluster, other_server]))
+    results = Results(work / f"results-{cluster}.json")
+    recorded = not (arguments.quick or arguments.rows or arguments.index_options or arguments.cells)
     failures = []
     if not arguments.report:
-        server = Server(work / f"cluster-{arguments.cluster}")
+        server = Server(work / f"cluster-{cluster}")
         try:
             server.restart()
-            with server.connect() as client:
-                install(client, reuse=arguments.reuse)
-                results.machine = report.describe_machine(client)
             failures = run_sets(arguments, library, server, results if recorded else None)
         finally:
             server.control("pause")
     if recorded and results.sets:
-        report.write(results, SOURCE / "docs")
+        report.write(results, work / f"report-{cluster}.md")
+        if not other_server:
+            Page(SOURCE / "docs/benchmarks.md", results).refresh()
     if failures:
         sys.exit(f"failed: {'; '.join(failures)}")
 

@@ -45,16 +45,14 @@ def time_plan(table: Table, sql: str, indexes: list[Index], *disabled: str) -> T
     return min(passes, key=lambda timing: sum(timing.seconds))
 
 
-def regret(table: Table, sql: str, metric: Index, btree: Index) -> float:
+def regret(table: Table, sql: str, metric: Index) -> float:
     """The chosen plan's time over the best forced plan's. All must agree with the scan."""
     scan = time_plan(table, sql, [])
-    chosen = time_plan(table, sql, [metric, btree])
+    chosen = time_plan(table, sql, [metric])
     forced = [time_plan(table, sql, [metric], "seqscan", "bitmapscan")]
     counts = "count(" in sql
     if counts:
         forced.append(time_plan(table, sql, [metric], "seqscan", "indexscan"))
-    if "id <" in sql:
-        forced.append(time_plan(table, sql, [btree], "seqscan"))
     for timing in (chosen, *forced):
         for query, (found, expected) in enumerate(zip(timing.answers, scan.answers, strict=True)):
             if not counts:
@@ -65,22 +63,18 @@ def regret(table: Table, sql: str, metric: Index, btree: Index) -> float:
 
 
 def plans(table: Table) -> Iterator[Result]:
-    metric, btree = table.ours(), table.index("id", "btree (id)")
-    table.expose(metric, btree)
+    metric = table.ours()
+    table.expose(metric)
     select, order = f"SELECT id FROM {table.name}", f"ORDER BY {table.distance} LIMIT"
     count = f"SELECT count(id) FROM {table.name} WHERE {table.distance} <="
     sample = np.hstack([table.truth.to(q, np.s_[:50_000]) for q in range(SWEEP_QUERIES)])
     radii = {f"{100 * share:g}% of rows": np.quantile(sample, share) for share in SHARES}
     sweeps = {
-        "filters": {
-            f"{100 * share:g}% of rows": f"{select} WHERE id < {int(share * table.rows)} {order} 10"
-            for share in SHARES
-        },
         "radii": {name: f"{count} {r:g}" for name, r in ({"no rows": 0} | radii).items()},
         "limits": {f"LIMIT {10**power:,}": f"{select} {order} {10**power}" for power in range(5)},
     }
     for name, points in sweeps.items():
-        worst, at = max((regret(table, sql, metric, btree), at) for at, sql in points.items())
+        worst, at = max((regret(table, sql, metric), at) for at, sql in points.items())
         yield Row(f"plan chosen, worst of {name}", Figure(worst, "× the best plan", note=at))
 
 

@@ -1,10 +1,10 @@
 """The plots of docs/benchmarks.md, with a panel for each set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib as mpl
-from catalog import SETS
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from results import Curve, Result, Results, Row
@@ -25,36 +25,46 @@ def finish_pruning(axes: Axes, _: list[Result]) -> None:
     axes.set(xlabel="byte columns of code resolved", ylabel="rows pruned (%)")
 
 
-PLOTS: dict[str, tuple[str, Callable[[Axes, list[Result]], None]]] = {
-    "recall": ("Latency against recall, beside the peers", finish_recall),
-    "pruning": (
-        "Rows pruned by the boxes, then by each level of columns, for each splits",
-        finish_pruning,
-    ),
-}
+@dataclass(frozen=True)
+class Plot:
+    caption: str
+    sets: tuple[str, ...]
+    finish: Callable[[Axes, list[Result]], None]
 
-
-def draw(results: Results, docs: Path) -> Iterator[tuple[str, str]]:
-    """Gives the caption and file name of each plot that has figures."""
-    for plot, (caption, finish) in PLOTS.items():
+    def draw(self, plot: str, results: Results, docs: Path) -> bool:
+        """Leaves the old file, and returns false, unless every panel has figures."""
         panels = {
-            label: curves
-            for label in SETS
-            if (curves := [c for c in results.of(label) if isinstance(c, Curve) and c.plot == plot])
+            label: [c for c in results.of(label) if isinstance(c, Curve) and c.plot == plot]
+            for label in self.sets
         }
-        if not panels:
-            continue
+        if not all(panels.values()):
+            return False
         across, down = min(len(panels), PANELS_A_ROW), -(-len(panels) // PANELS_A_ROW)
         figure = Figure(figsize=(3.8 * across, 3.2 * down + 0.4), layout="constrained")
         for number, (label, curves) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(down, across, number, title=label)
             for curve in curves:
                 axes.plot(*zip(*curve.points, strict=True), "o-", label=curve.name)
-            finish(axes, results.of(label))
+            self.finish(axes, results.of(label))
             axes.grid(alpha=0.3)
         handles, names = figure.axes[0].get_legend_handles_labels()
         figure.legend(handles, names, loc="outside lower center", ncols=len(names))
-        file = f"benchmarks-{plot}.svg"
         with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": plot}):
-            figure.savefig(docs / file, metadata={"Date": None, "Creator": None})
-        yield caption, file
+            file = docs / f"benchmarks-{plot}.svg"
+            figure.savefig(file, metadata={"Date": None, "Creator": None})
+        return True
+
+
+# Each is named after the measurement that gives its curves.
+PLOTS = {
+    "recall": Plot(
+        "Latency against recall, beside the peers",
+        ("sift", "fashion", "lsa", "minilm", "mpnet"),
+        finish_recall,
+    ),
+    "pruning": Plot(
+        "Rows ruled out as more bytes of their codes are read",
+        ("clustered", "aloi"),
+        finish_pruning,
+    ),
+}

@@ -1,4 +1,4 @@
-"""Writes the recorded figures into docs/benchmarks.md."""
+"""Lists every recorded figure, with its peers and its target."""
 
 import os
 import re
@@ -12,7 +12,6 @@ from results import HIGHER_IS_BETTER, Results, Row, rounded
 from server import Client
 
 MET, MISSED = "met", "**missed**"
-SECTION = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 
 def describe_machine(client: Client) -> str:
@@ -20,11 +19,12 @@ def describe_machine(client: Client) -> str:
     model = re.findall(r"model name\s*: (.*)", processor) or [os.uname().machine]
     widest = " with AVX-512" if "avx512bw" in processor else ""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    pgvector = client.value("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+    extensions = dict(client.execute("SELECT extname, extversion FROM pg_extension").fetchall())
+    pgvector = f"pgvector {extensions['vector']}, " if "vector" in extensions else ""
     return (
         f"{os.cpu_count()} cores of an {model[0]}{widest}, {memory:.0f} GB of memory, "
-        f"PostgreSQL {client.value('SHOW server_version')}, pgvector {pgvector}, "
-        f"FAISS {version('faiss-cpu')} and RapidFuzz {version('rapidfuzz')}"
+        f"metricdb {extensions['metricdb']}, PostgreSQL {client.value('SHOW server_version')}, "
+        f"{pgvector}FAISS {version('faiss-cpu')} and RapidFuzz {version('rapidfuzz')}"
     )
 
 
@@ -46,12 +46,8 @@ def comparisons(label: str, row: Row) -> Iterator[str]:
         yield line
 
 
-def write(results: Results, docs: Path) -> None:
-    import plots  # matplotlib is slow to load
-
+def write(results: Results, file: Path) -> None:
     rows = [(label, r) for label in SETS for r in results.of(label) if isinstance(r, Row)]
-    if not rows:
-        return
     lines, missed = [], []
     for label, row in rows:
         beside = "<br>".join(comparisons(label, row))
@@ -60,17 +56,12 @@ def write(results: Results, docs: Path) -> None:
             missed.append(f"{label} ({row.work})")
     table = "".join(lines)
     hits, misses = table.count(f", {MET}"), table.count(MISSED)
-    days = sorted({row.ours.date for _, row in rows})
-    period = days[0] if len(days) == 1 else f"{days[0]} to {days[-1]}"
-    section = (
-        f"Measured {period} on {results.machine}.\n\n"
-        f"Of {hits + misses} targets, {hits} are met."
+    runs = sorted({f"Measured {row.ours.date} on {row.machine}.\n\n" for _, row in rows})
+    file.write_text(
+        "".join(runs)
+        + f"Of {hits + misses} targets, {hits} are met."
         + (f" Missed: {'; '.join(missed)}." if missed else "")
-        + "\n\n"
-        + "".join(f"![{caption}]({file})\n\n" for caption, file in plots.draw(results, docs))
-        + "| Set | Work | metricdb | Lead over each peer, and target |\n|---|---|---|---|\n"
+        + "\n\n| Set | Work | metricdb | Lead over each peer, and target |\n|---|---|---|---|\n"
         + table
     )
-    page = docs / "benchmarks.md"
-    page.write_text(SECTION.sub(lambda _: section, page.read_text()))
-    print(f"wrote {page}: {hits} targets met, {misses} missed")
+    print(f"wrote {file}: {hits} targets met, {misses} missed")

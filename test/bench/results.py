@@ -48,6 +48,7 @@ class Row:
     work: str
     ours: Figure
     peers: dict[str, Figure] = field(default_factory=dict)
+    machine: str = ""  # and the versions of the software
 
 
 @dataclass
@@ -66,7 +67,6 @@ class Results:
     def __init__(self, file: Path) -> None:
         self.file = file
         stored = json.loads(file.read_text()) if file.exists() else {}
-        self.machine: str = stored.get("machine", "")
         self.sets: dict[str, dict[str, list[Result]]] = {
             label: {measure: [parse(r) for r in found] for measure, found in measures.items()}
             for label, measures in stored.get("sets", {}).items()
@@ -75,14 +75,16 @@ class Results:
     def of(self, label: str) -> list[Result]:
         return [result for found in self.sets.get(label, {}).values() for result in found]
 
+    def row(self, label: str, work: str) -> Row | None:
+        return next((r for r in self.of(label) if isinstance(r, Row) and r.work == work), None)
+
     def put(self, label: str, measure: str, found: list[Result]) -> None:
         self.sets.setdefault(label, {})[measure] = found
-        stored = {"machine": self.machine, "sets": self.sets}
-        self.file.write_text(json.dumps(stored, default=asdict, indent=1))
+        self.file.write_text(json.dumps({"sets": self.sets}, default=asdict, indent=1))
 
 
 def parse(stored: dict[str, Any]) -> Result:
     if "plot" in stored:
         return Curve(**stored)
     peers = {name: Figure(**figure) for name, figure in stored["peers"].items()}
-    return Row(stored["work"], Figure(**stored["ours"]), peers)
+    return Row(stored["work"], Figure(**stored["ours"]), peers, stored["machine"])

@@ -25,6 +25,11 @@ class Options:
     peers: bool = True
     redo_peers: bool = False
     index_options: str = ""
+    cells: str = ""  # a regular expression that picks cells of the sweep of filters
+
+    @property
+    def clause(self) -> str:
+        return self.index_options and f"WITH ({self.index_options})"
 
 
 @dataclass
@@ -115,8 +120,7 @@ class Table:
 
     def ours(self, *, rebuild: bool = False) -> "Index":
         self.define_metric()
-        options = self.options.index_options and f"WITH ({self.options.index_options})"
-        definition = f"metric (v {self.spec.opclass}) {options}"
+        definition = f"metric (v {self.spec.opclass}) {self.options.clause}"
         return self.index(self.spec.opclass, definition, rebuild=rebuild)
 
     def define_metric(self) -> None:

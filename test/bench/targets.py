@@ -1,5 +1,6 @@
 """What each figure should reach. Sets are matched by name, and works by shell pattern."""
 
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 EMBEDDINGS = "lsa minilm mpnet"
@@ -39,6 +40,36 @@ LEADS = (
     ("sift_10m polish_4m", "top 10, little memory", "a tenth of the rows", 1 / 10),
 )
 
+
+@dataclass(frozen=True)
+class Ratio:
+    """In the sweep of filters: the most that any cell's time may be, over its peer's."""
+
+    name: str
+    peer: str
+    most: float
+    allowance_ms: float = 0  # taken off our time first
+
+    @property
+    def work(self) -> str:
+        return f"{self.name}, worst cell"
+
+    @property
+    def unit(self) -> str:
+        return self.peer + (f", after {self.allowance_ms} ms" if self.allowance_ms else "")
+
+
+FILTERED_RECALL = 0.95
+TOP_10 = "a plain top 10"
+NO_SLOWER = Ratio("any query", "no metric index", 1.5, allowance_ms=0.1)
+BROAD = Ratio("a tenth or more pass", TOP_10, 3)
+BROAD_BUT_FAR = Ratio("a tenth or more pass, but the farthest", TOP_10, 3)
+OTHER_SHAPES = Ratio("groups, ranks, joins and pages", TOP_10, 4)
+APPROXIMATE = Ratio("approximate beside a filter", "the exact search", 0.5)
+DATE_COLUMN = Ratio("unfiltered with a date column", TOP_10, 1.1)
+CURSOR = Ratio("a cursor read to its end", "a sort", 1)
+RATIOS = (NO_SLOWER, BROAD, BROAD_BUT_FAR, OTHER_SHAPES, APPROXIMATE, DATE_COLUMN, CURSOR)
+
 # Sets, work, and the worst that our own figure may be.
 BOUNDS = (
     ("cities", "top 10, distance calls", 300),
@@ -53,6 +84,7 @@ BOUNDS = (
     ("*", "plan chosen, *", 2),
     ("*", "range estimates *", 90),
     ("*", "*slowest insert", 2_000),
+    *(("*", ratio.work, ratio.most) for ratio in RATIOS),
 )
 
 
