@@ -11,9 +11,9 @@ from values import (
     Sets,
     Strings,
     Vectors,
-    as_bigint,
     as_bit_string,
     as_bytea,
+    as_integer,
 )
 
 
@@ -60,7 +60,7 @@ EDITS = users_metric("edits", "text", "metric_levenshtein(a, b)")
 
 WORDS = Strings("etaoinshrdlué", 1, 12, 3)
 DNA = Strings("ACGT", 130, 200, 12, extreme_length=9000)
-HASHES = Bits(64, as_bigint)
+HASHES = Bits(64, as_integer)
 FLOATS = Vectors(24)
 PGVECTORS = Vectors(24, brackets="[]")
 HALVES = Vectors(24, brackets="[]", largest=HALF_MAX)
@@ -77,6 +77,8 @@ CASES = [
     Case("dna", "text_levenshtein_ops", "text", "metric_levenshtein({q}, {v})", DNA, rows=1200),
     Case("damerau", "text_damerau_ops", "text", "metric_damerau({v}, {q})", WORDS),
     Case("hashes", "int8_hamming_ops", "bigint", HAMMING, HASHES),
+    Case("hashes32", "int4_hamming_ops", "integer", HAMMING, Bits(32, as_integer), filtered=True),
+    Case("hashes16", "int2_hamming_ops", "smallint", HAMMING, Bits(16, as_integer)),
     Case("bits", "varbit_hamming_ops", "bit(77)", HAMMING, Bits(77, as_bit_string)),
     Case("bytes", "bytea_hamming_ops", "bytea", HAMMING, Bits(256, as_bytea)),
     Case("tanimoto", "varbit_jaccard_ops", "varbit", JACCARD, Bits(166, as_bit_string)),

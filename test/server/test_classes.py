@@ -1,6 +1,9 @@
-"""What operator classes declare: their options, and the order of a distance's arguments."""
+"""What operator classes declare: their options, the width of hashes, and the order of a distance's arguments."""
 
+import psycopg
 import pytest
+from classes import CASE
+from table import Query, Table
 
 
 @pytest.mark.parametrize(
@@ -36,3 +39,42 @@ def test_no_option_stops_a_rebuild(db, column, option, applies):
         db.execute("SELECT metric_index_check('altered')")
         expected = [] if applies else [f'option "{option}" has no effect on index "altered"']
         assert warnings == expected, command
+
+
+@pytest.mark.parametrize(
+    ("expression", "distance"),
+    [
+        ("(-1)::int <^> 0", 32),
+        ("(-1)::int <^> 0::smallint", 32),
+        ("(-1)::int <^> (-1)::smallint", 0),
+        ("(-1)::smallint <^> 0", 16),
+        ("(-1)::smallint <^> '0'", 16),
+        ("(-1)::smallint <^> 0::smallint", 16),
+        ("(-1)::smallint <^> -1", 0),
+        ("(-1)::smallint <^> 65535", 0),
+        ("metric_hamming((-32768)::smallint, 0)", 1),
+        ("(-1)::bigint <^> 5", 62),
+        ("(-1)::bigint <^> '5'", 62),
+        ("(-1)::bigint <^> 5::smallint", 62),
+        ("-1 <^> 0::bigint", 64),
+        ("(-1)::smallint <^> 0::bigint", 64),
+    ],
+)
+def test_the_width_of_a_hash(db, expression, distance):
+    assert db.value(f"SELECT {expression}") == distance
+
+
+def test_a_smallint_hash_is_searched_for_an_integer(db, rng):
+    table = Table.create(db, CASE["hashes16"], rng, rows=2000)
+    for query in (-32768, -1, 0, 32768, 65535):
+        table.compare(Query(f"v <^> {query}", limit=20))
+        table.compare(Query(f"v <^> {query}", f"v <^> {query} <= 5", ordered=False))
+    for query in (-32769, 65536):
+        with pytest.raises(psycopg.DataError, match="more than 16 bits"):
+            table.by_index(f"SELECT id FROM {table.name} WHERE v <^> {query} <= 5")
+
+
+def test_an_integer_column_needs_its_class_named(db):
+    db.execute("CREATE TABLE things (hash int)")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="int4_hamming_ops"):
+        db.execute("CREATE INDEX ON things USING metric (hash)")

@@ -5,7 +5,6 @@ A source has `draw(rng, drift)`, whose values cluster and move far away as `drif
 """
 
 import random
-import struct
 
 FLOAT_MAX = 3.4028234e38
 HALF_MAX = 65504.0
@@ -87,8 +86,8 @@ class Bits:
         return self.spell(bits, self.width)
 
 
-def as_bigint(bits, _width):
-    return str(struct.unpack("q", struct.pack("Q", bits))[0])
+def as_integer(bits, width):
+    return str(bits - (bits >> (width - 1) << width))
 
 
 def as_bit_string(bits, width):

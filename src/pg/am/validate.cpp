@@ -56,6 +56,13 @@ const char* column_name(Relation index, int column) {
   return NameStr(TupleDescAttr(RelationGetDescr(index), column)->attname);
 }
 
+const char* way_to_a_distance(Oid type) {
+  if (type == BPCHAROID) return "index this one cast to text: ((column::text))";
+  if (type == INT4OID) return "name the operator class int4_hamming_ops";
+  if (type == INT2OID) return "name the operator class int2_hamming_ops";
+  return "name an operator class that has a distance";
+}
+
 bool has_equality(Relation index, int column) {
   const Oid type = index->rd_opcintype[column];
   return OidIsValid(get_opfamily_member(index->rd_opfamily[column], type, type, kEqualStrategy));
@@ -118,9 +125,7 @@ void check_columns(Relation index, const IndexInfo* info) {
         ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
         errmsg("column \"%s\" has no distance", column_name(index, last)),
         errdetail("The last column of a metric index is the one on which distances are measured."),
-        errhint(index->rd_opcintype[last] == BPCHAROID
-                    ? "Put filter columns first, or index this one cast to text: ((column::text))."
-                    : "Put filter columns first, or name an operator class that has a distance."));
+        errhint("Put filter columns first, or %s.", way_to_a_distance(index->rd_opcintype[last])));
   }
   warn_of_unused_options(index);
 }
