@@ -56,6 +56,9 @@ class Metric {
   // The unit of shape(), for error messages.
   virtual const char* shape_unit() const { return "dimensions"; }
 
+  // Bytes that are equal for any two keys made from the same value. Valid until the next call.
+  virtual Bytes canonical_form(Bytes key) const { return key; }
+
   // Throws an Error that shows the offending keys. A metric that cannot print its keys just
   // returns.
   virtual void explain(const AxiomViolation& /*violation*/) const {}

@@ -136,6 +136,9 @@ class Sketch {
   // and compares. Override it if encode() may round differently on another processor.
   virtual bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const;
 
+  // False if `metric` no longer gives the distances that the model recorded in training.
+  virtual bool was_trained_with(const Metric& /*metric*/, Host& /*host*/) const { return true; }
+
   virtual Position position(const uint8_t* code) const = 0;
 
   // A box over one or more codes, or over whatever one or more boxes cover.

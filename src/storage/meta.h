@@ -6,7 +6,7 @@
 namespace metricdb {
 
 inline constexpr uint32_t kMagic = 0x4244544d;  // "MTDB"
-inline constexpr uint32_t kFormatVersion = 2;  // src/sql/update/rebuild.sql has it too
+inline constexpr uint16_t kFormatVersion = 2;
 // The bits of Meta::features that this release understands.
 inline constexpr uint32_t kKnownFeatures = 0;
 inline constexpr PageRef kMetaRef{0, 1};
@@ -41,9 +41,12 @@ struct Calibration {
 struct Meta {
   static constexpr PageKind kKind = PageKind::kMeta;
 
+  // These four lie here in every format, past and future.
   PageHeader header;
   uint32_t magic = kMagic;
-  uint32_t version = kFormatVersion;
+  uint16_t version = kFormatVersion;
+  uint16_t abandoned = 0;  // see abandon_index()
+
   uint64_t identity = 0;  // random: tells this build's stamps from another's
   uint32_t filter_columns = 0;
   uint32_t shape = 0;  // of every key, while there is one
@@ -69,14 +72,27 @@ struct Meta {
   // a bit it does not know, so adding such a structure needs no new format.
   uint32_t features = 0;
   uint32_t model_version = 0;  // SketchFamily::model_version() when the index was built
+  // The server's full id of a transaction that left rows out of the index, or 0. See pg/am/trust.h.
+  uint64_t missed_by = 0;
 
   Calibration calibration;
 };
-static_assert(sizeof(Meta) == 4032);
+static_assert(sizeof(Meta) == 4040);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);
 
+// Whether this release can read the rest of the metapage, and the pages that it leads to.
+inline bool has_known_format(const Meta& meta) {
+  return meta.version == kFormatVersion && meta.abandoned == 0 &&
+         (meta.features & ~kKnownFeatures) == 0;
+}
+
+// Throws if the page is damaged or its format is unknown.
 Meta read_meta(PageStore& store);
+
+// Records, in an index of any format, that its table has changed without it. No release uses it
+// afterwards: 0.1.0 takes the mark for part of the version.
+void abandon_index(PageStore& store);
 
 }  // namespace metricdb

@@ -152,6 +152,17 @@ class Connection(psycopg.Connection):
         (only,) = self.column(query, *parameters)
         return only
 
+    def record_notices(self):
+        """Returns a list that receives the severity, the text and the hint of each later notice."""
+        notices = []
+
+        def record(notice):
+            text = f"{notice.message_primary} {notice.message_detail or ''}".strip()
+            notices.append((notice.severity, text, notice.message_hint))
+
+        self.add_notice_handler(record)
+        return notices
+
     def temporary_files(self):
         return self.column("SELECT pg_ls_dir('base/pgsql_tmp', true, false)")
 

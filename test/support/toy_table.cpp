@@ -197,7 +197,7 @@ void ToyTable::check_contents() {
     if (dead.contains(digest.id)) continue;
     const auto row = rows.find(digest.id);
     ASSERT_NE(row, rows.end()) << "row " << digest.id << " should be gone";
-    ASSERT_EQ(digest.hash, RowDigest::of(new_row(digest.id, row->second), 1).hash);
+    ASSERT_EQ(digest.hash, RowDigest::of(new_row(digest.id, row->second), index).hash);
     ++live;
   }
   EXPECT_EQ(live, rows.size());

@@ -5,9 +5,12 @@
 #include "pg/am/build.h"
 #include "pg/am/open_index.h"
 #include "pg/am/temp_file.h"
+#include "pg/am/trust.h"
 
 extern "C" {
 #include <access/tableam.h>
+#include <catalog/index.h>
+#include <catalog/pg_proc.h>
 #include <commands/progress.h>
 #include <commands/tablespace.h>
 #include <common/pg_prng.h>
@@ -68,10 +71,7 @@ BuildCounts build_alone(Relation table, Relation index, IndexInfo* info) {
 void write_empty_meta(Relation index, ForkNumber fork) {
   Meta meta = empty_meta(pg_prng_uint64(&pg_global_prng_state),
                          IndexRelationGetNumberOfKeyAttributes(index) - 1);
-  meta.model_version = call_core([&] {
-    const ScopedContext context("metricdb class");
-    return OpenIndex(index).index.family.model_version();
-  });
+  meta.model_version = model_version_of(index);
   write_first_page(index, fork, meta.header);
 }
 
@@ -98,11 +98,22 @@ void report_progress(BuildPhase phase, uint64_t rows_done, uint64_t rows) {
 
 IndexBuildResult* build_index(Relation table, Relation index, IndexInfo* info) {
   check_columns(index, info);
+  auto* result = static_cast<IndexBuildResult*>(palloc0(sizeof(IndexBuildResult)));
+  if (const Oid function = user_function_of(index); OidIsValid(function)) {
+    // TRUNCATE, CLUSTER and VACUUM FULL rebuild indexes, and must not fail because of one.
+    if (ReindexIsProcessingIndex(RelationGetRelid(index)) &&
+        func_volatile(function) != PROVOLATILE_IMMUTABLE) {
+      write_empty_meta(index, MAIN_FORKNUM);
+      leave_unbuilt(index);
+      result->heap_tuples = table->rd_rel->reltuples;
+      return result;
+    }
+    check_user_class(index, IndexRelationGetNumberOfKeyAttributes(index) - 1);
+  }
   write_empty_meta(index, MAIN_FORKNUM);
   pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, kScanPhase);
   std::optional<BuildCounts> counts = build_in_parallel(table, index, info);
   if (!counts) counts = build_alone(table, index, info);
-  auto* result = static_cast<IndexBuildResult*>(palloc(sizeof(IndexBuildResult)));
   *result = {counts->table_rows, counts->index_rows};
   return result;
 }

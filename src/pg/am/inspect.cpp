@@ -8,6 +8,7 @@
 // The core's headers come first.
 #include "pg/am/callbacks.h"
 #include "pg/am/open_index.h"
+#include "pg/am/trust.h"
 #include "pg/bridge/versions.h"
 
 extern "C" {
@@ -16,6 +17,7 @@ extern "C" {
 #include <access/tableam.h>
 #include <access/xlogrecovery.h>
 #include <catalog/index.h>
+#include <catalog/pg_authid.h>
 #include <funcapi.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
@@ -34,6 +36,10 @@ class ResultRow {
   void add(Datum value) { values_[count_++] = value; }
   void add_counts(std::initializer_list<uint64_t> counts) {
     for (const uint64_t count : counts) add(Int64GetDatum(static_cast<int64>(count)));
+  }
+  void add_nulls(int count) {
+    std::fill_n(&is_null_[count_], count, true);
+    count_ += count;
   }
   // NULL for zero.
   void add_integer(uint32_t value) {
@@ -72,11 +78,13 @@ struct Relations {
 
 enum class Access { kReader, kOwner };
 
-// Counts would tell of rows that row security hides.
+// Counts would tell a mere reader of rows that row security hides. pg_monitor includes
+// pg_stat_scan_tables, whose members may count any table's rows with pgstattuple too.
 bool may_inspect(Oid table, Access access) {
-  return owns_relation(table) ||
-         (access == Access::kReader &&
-          pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+  if (owns_relation(table)) return true;
+  if (access == Access::kOwner) return false;
+  return has_privs_of_role(GetUserId(), ROLE_PG_STAT_SCAN_TABLES) ||
+         (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
           check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
 }
 
@@ -147,6 +155,20 @@ ResultRow describe(Relation relation) {
   });
 }
 
+// Of an index that this release cannot read, only the size and the format's version are known.
+ResultRow describe_foreign(Relation relation) {
+  constexpr int kColumnsBeforePages = 13;
+  constexpr int kKindsOfPages = 6;
+  BufferStore store(relation);
+  const uint16_t version = Pinned<Meta>(store, kMetaRef)->version;
+  ResultRow row;
+  row.add_nulls(kColumnsBeforePages);
+  row.add_counts({call_server([&] { return RelationGetNumberOfBlocks(relation); })});
+  row.add_nulls(kKindsOfPages);
+  row.add_integer(version);
+  return row;
+}
+
 class IndexCheck {
  public:
   explicit IndexCheck(Relations opened)
@@ -168,7 +190,7 @@ class IndexCheck {
     auto& check = *static_cast<IndexCheck*>(state);
     call_core([&] {
       const RowDigest wanted =
-          RowDigest::of(check.open_.row(tid, values, is_null), check.open_.index.filter_columns);
+          RowDigest::of(check.open_.row(tid, values, is_null), check.open_.index);
       const std::span<const RowDigest> digests = span_of(check.digests_);
       const auto found = std::ranges::lower_bound(digests, wanted.id, {}, &RowDigest::id);
       const bool is_there = found != digests.end() && found->id == wanted.id;
@@ -235,7 +257,10 @@ METRICDB_C_FUNCTION(metricdb_last_scan) {
 
 METRICDB_C_FUNCTION(metricdb_index_info) {
   const Relations opened = open_metric_index(PG_GETARG_OID(0), Access::kReader, AccessShareLock);
-  ResultRow row = call_core_on(opened.index, [&] { return describe(opened.index); });
+  const bool is_readable = may_describe(opened.index);
+  ResultRow row = call_core_on(opened.index, [&] {
+    return is_readable ? describe(opened.index) : describe_foreign(opened.index);
+  });
   close_relations(opened, AccessShareLock);
   return row.finish(fcinfo);
 }
@@ -251,6 +276,7 @@ METRICDB_C_FUNCTION(metricdb_index_check) {
   GetUserIdAndSecContext(&caller, &security);
   SetUserIdAndSecContext(opened.table->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
   const int settings = NewGUCNestLevel();
+  require_trust(opened.index, true);
   call_core_on(opened.index, [&] {
     const ScopedContext context("metricdb check");
     check_index(opened, snapshot);

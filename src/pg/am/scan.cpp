@@ -9,6 +9,7 @@
 #include "pg/am/open_index.h"
 #include "pg/am/options.h"
 #include "pg/am/tags.h"
+#include "pg/am/trust.h"
 #include "pg/planner/planner.h"
 
 extern "C" {
@@ -201,6 +202,12 @@ bool find_more_rows(IndexScanDesc scan) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("a metric index can be scanned only with an MVCC snapshot"));
     }
+    // Keys are in the order of their columns, and the metric's column is the last.
+    require_trust(scan->indexRelation,
+                  scan->numberOfOrderBys > 0 ||
+                      (scan->numberOfKeys > 0 &&
+                       scan->keyData[scan->numberOfKeys - 1].sk_attno ==
+                           IndexRelationGetNumberOfKeyAttributes(scan->indexRelation)));
     count_search(scan);
     state.open.store.snapshot = scan->xs_snapshot;
   }

@@ -6,6 +6,7 @@
 // The core's headers come first.
 #include "pg/am/callbacks.h"
 #include "pg/am/open_index.h"
+#include "pg/am/trust.h"
 #include "pg/bridge/versions.h"
 
 namespace metricdb::pg {
@@ -44,6 +45,7 @@ IndexBulkDeleteResult* or_new(IndexBulkDeleteResult* stats) {
 
 IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult* stats,
                                    IndexBulkDeleteCallback is_dead, void* state) {
+  if (!begin_vacuum(info->index)) return stats;
   stats = or_new(stats);
   stats->tuples_removed += call_core_on(info->index, [&] {
     const ScopedContext context("metricdb vacuum");
@@ -54,7 +56,7 @@ IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult*
 }
 
 IndexBulkDeleteResult* vacuum_cleanup(IndexVacuumInfo* info, IndexBulkDeleteResult* stats) {
-  if (info->analyze_only) return stats;
+  if (info->analyze_only || !begin_vacuum(info->index)) return stats;
   stats = or_new(stats);
   stats->num_pages = RelationGetNumberOfBlocks(info->index);
   return call_core_on(info->index, [&] {

@@ -133,7 +133,8 @@ const char* create_properties_function(const ClassName& name, Oid function, doub
 
 // Gives the function what an index needs of it.
 DistanceSignature prepare_function(Oid function) {
-  const DistanceSignature signature = check_distance_function(function);
+  const DistanceSignature signature = check_signature(function);
+  check_immutable(function);
   if (!signature.strict) {
     alter_function(function, "STRICT",
                    "The index puts a NULL value at a NULL distance, so the function must too.");

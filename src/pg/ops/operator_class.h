@@ -10,6 +10,7 @@
 #include "sketch/sketch.h"
 
 extern "C" {
+#include <access/genam.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 }
@@ -26,6 +27,11 @@ inline constexpr uint16 kSupportProcs = 3;
 inline Oid distance_of(Oid operator_class) {
   const Oid type = get_opclass_input_type(operator_class);
   return get_opfamily_proc(get_opclass_family(operator_class), type, type, kDistanceProc);
+}
+
+// The same for an index's column, which counts from 0.
+inline Oid distance_of(Relation index, int column) {
+  return index_getprocid(index, static_cast<AttrNumber>(column + 1), kDistanceProc);
 }
 
 // One class, opened for one index for the length of a statement.
@@ -66,6 +72,8 @@ const ClassDefinition& definition_of(Relation index, int column);
 
 // Opens a class that has no support function 2.
 Owned<OperatorClass> open_user_class(Relation index, int column, Host& host);
+// Raises a server error unless such a class is fit to build an index with.
+void check_user_class(Relation index, int column);
 
 }  // namespace metricdb::pg
 

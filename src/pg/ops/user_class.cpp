@@ -84,6 +84,21 @@ class Values {
     return sentence + ".";
   }
 
+  bool is_varlena() const { return length_ < 0; }
+
+  // What the type's output function makes of the key, in the current memory context.
+  const char* to_text(Bytes key) const {
+    ContextHost host;
+    ByteVector buffer(host);
+    const Datum datum = value(key, buffer);
+    return call_server([&] {
+      Oid output = InvalidOid;
+      bool is_varlena = false;
+      getTypeOutputInfo(type_, &output, &is_varlena);
+      return OidOutputFunctionCall(output, datum);
+    });
+  }
+
  private:
   bool may_read(Oid role) const {
     if (check_enable_rls(table_, role, true) == RLS_ENABLED) return false;
@@ -94,14 +109,8 @@ class Values {
 
   std::string print(Bytes key) const {
     constexpr int kMostBytes = 120;
-    ContextHost host;
-    ByteVector buffer(host);
-    const Datum datum = value(key, buffer);
+    const char* text = to_text(key);
     return call_server([&] {
-      Oid output = InvalidOid;
-      bool is_varlena = false;
-      getTypeOutputInfo(type_, &output, &is_varlena);
-      const char* text = OidOutputFunctionCall(output, datum);
       const auto bytes = static_cast<int>(strlen(text));
       const int shown = pg_mbcliplen(text, bytes, kMostBytes);
       return quote_literal_cstr(psprintf("%.*s%s", shown, text, shown < bytes ? "..." : ""));
@@ -122,21 +131,24 @@ class UserMetric final : public Metric {
         collation_(index->rd_indcollation[column]),
         scratch_(make_context("metricdb distance call")) {
     call_server([&] {
-      const Oid function =
-          index_getprocid(index, static_cast<AttrNumber>(column + 1), kDistanceProc);
-      const DistanceSignature signature = check_distance_function(function);
-      if (!signature.strict) {
-        ereport(ERROR, errcode(ERRCODE_INVALID_FUNCTION_DEFINITION),
-                errmsg("distance function %s must be STRICT", format_procedure(function)),
-                errhint("Run ALTER FUNCTION %s STRICT.", format_procedure(function)));
-      }
-      result_ = signature.result;
+      const Oid function = distance_of(index, column);
+      result_ = check_signature(function).result;
       fmgr_info(function, &function_);
     });
   }
 
   Owned<Probe> probe(Bytes query, Host& host) const override {
     return make_owned<UserProbe>(host, *this, query, host);
+  }
+
+  // A value that holds others, such as a row or an array of rows, has no one binary form: its
+  // parts may be compressed or not, and a row may lack the attributes that its type has gained.
+  Bytes canonical_form(Bytes key) const override {
+    if (!values_.is_varlena()) return key;
+    MemoryContextReset(scratch_);
+    const ContextSwitch in_scratch(scratch_);
+    const char* text = values_.to_text(key);
+    return bytes_of(text, strlen(text));
   }
 
   void explain(const AxiomViolation& violation) const override {
@@ -230,7 +242,7 @@ class UserMetric final : public Metric {
 
 MetricProperties properties_of(Relation index, int column, bool whole) {
   return call_server([&] {
-    MetricProperties properties{.tolerance = kDefaultTolerance, .whole = whole};
+    MetricProperties properties{.tolerance = kDefaultTolerance, .whole = whole, .may_change = true};
     const Oid function =
         index_getprocid(index, static_cast<AttrNumber>(column + 1), kPropertiesProc);
     if (!OidIsValid(function)) return properties;
@@ -252,10 +264,26 @@ MetricProperties properties_of(Relation index, int column, bool whole) {
   });
 }
 
+// Asks for the properties only when it trains, so that opening an index runs no user's code.
+class UserFamily final : public PivotFamily {
+ public:
+  UserFamily(Relation index, int column, bool whole)
+      : PivotFamily({}), index_(index), column_(column), whole_(whole) {}
+
+  ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override {
+    return train_pivots(set, metric, properties_of(index_, column_, whole_), {}, host);
+  }
+
+ private:
+  Relation index_;
+  int column_;
+  bool whole_;
+};
+
 class UserClass final : public OperatorClass {
  public:
   UserClass(Relation index, int column)
-      : metric_(index, column), family_(properties_of(index, column, metric_.is_whole())) {}
+      : metric_(index, column), family_(index, column, metric_.is_whole()) {}
 
   Bytes key(Datum value) const override { return metric_.values().key(value); }
   std::optional<Bytes> query(Datum value, Oid /*type*/) const override { return key(value); }
@@ -265,10 +293,17 @@ class UserClass final : public OperatorClass {
 
  private:
   UserMetric metric_;
-  PivotFamily family_;
+  UserFamily family_;
 };
 
 }  // namespace
+
+void check_user_class(Relation index, int column) {
+  const Oid function = distance_of(index, column);
+  check_signature(function);
+  check_immutable(function);
+  call_core([&] { properties_of(index, column, false); });
+}
 
 Owned<OperatorClass> open_user_class(Relation index, int column, Host& host) {
   return make_owned<UserClass>(host, index, column);

@@ -22,7 +22,7 @@ namespace {
 
 }  // namespace
 
-DistanceSignature check_distance_function(Oid function) {
+DistanceSignature check_signature(Oid function) {
   HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (!HeapTupleIsValid(tuple)) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
@@ -50,14 +50,17 @@ DistanceSignature check_distance_function(Oid function) {
                     format_type_be(result)),
            "Declare it RETURNS double precision.");
   }
-  if (form->provolatile != PROVOLATILE_IMMUTABLE) {
+  ReleaseSysCache(tuple);
+  return signature;
+}
+
+void check_immutable(Oid function) {
+  if (func_volatile(function) != PROVOLATILE_IMMUTABLE) {
     refuse(
         function, "must be IMMUTABLE",
         psprintf("If its result depends on its arguments alone, run ALTER FUNCTION %s IMMUTABLE.",
                  format_procedure(function)));
   }
-  ReleaseSysCache(tuple);
-  return signature;
 }
 
 void check_metric_properties(double relaxation, double tolerance) {

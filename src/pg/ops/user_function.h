@@ -15,7 +15,9 @@ struct DistanceSignature {
 };
 
 // These raise server errors that say what to change.
-DistanceSignature check_distance_function(Oid function);
+// CREATE OR REPLACE FUNCTION cannot break what the first checks, but can what the second does.
+DistanceSignature check_signature(Oid function);
+void check_immutable(Oid function);
 void check_metric_properties(double relaxation, double tolerance);
 
 }  // namespace metricdb::pg

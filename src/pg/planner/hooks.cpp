@@ -1,5 +1,6 @@
 // Where the server's planner calls in.
 #include "pg/planner/charges.h"
+#include "pg/planner/distrusted.h"
 #include "pg/planner/fallback.h"
 #include "pg/planner/fallback_node.h"
 #include "pg/planner/paths.h"
@@ -72,6 +73,7 @@ void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
 // The library loads when the planner opens a metric index, which is in time for both hooks.
 void install_planner_hooks() {
   register_fallback_node();
+  hide_distrusted_indexes();
   next_table_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = on_table_paths;
   next_upper_hook = create_upper_paths_hook;

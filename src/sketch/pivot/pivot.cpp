@@ -21,18 +21,25 @@ class PivotSketch final : public Sketch {
       : header_(header),
         ringed_(std::min<size_t>(header.pivots, kRings)),
         entries_(entries.begin(), entries.end(), host),
-        pivots_(host),
+        keys_(host),
+        controls_(host),
         origins_(host),
         levels_(host) {
-    for (Bytes rest = span_of(entries_); pivots_.size() < header.pivots;) {
+    const size_t keys = header.pivots + header.controls;
+    for (Bytes rest = span_of(entries_); keys_.size() < keys;) {
       if (rest.size() < sizeof(PivotEntry)) throw_corrupt("A pivot is missing.");
       const auto entry = load<PivotEntry>(rest.data());
       rest = rest.subspan(sizeof entry);
       if (rest.size() < entry.key_bytes) throw_corrupt("A pivot is cut short.");
-      pivots_.push_back(rest.first(entry.key_bytes));
+      for (const ControlDistance control : entry.controls) {
+        if (control.to >= keys) throw_corrupt("A pivot refers to a key that does not exist.");
+      }
+      keys_.push_back(rest.first(entry.key_bytes));
+      controls_.push_back(entry.controls);
       origins_.push_back(entry.origin);
       rest = rest.subspan(entry.key_bytes);
     }
+    pivots_ = span_of(keys_).first(header.pivots);
     size_t widest = kFirstLevelPivots * sizeof(Code);
     for (size_t rest = header.pivots * sizeof(Code); rest > 0; widest = kMaxLevelBytes) {
       levels_.push_back({static_cast<uint16_t>(std::min(rest, widest)), sizeof(Code)});
@@ -65,7 +72,7 @@ class PivotSketch final : public Sketch {
     size_t misfits = 0;
     for (const Bytes key : keys) {
       std::array<double, kMaxPivots> distances;
-      metric.probe(key, host)->measure_all(span_of(pivots_), kTop, distances.data(), host);
+      metric.probe(key, host)->measure_all(pivots_, kTop, distances.data(), host);
       double nearest = kInfinity;
       for (const double distance : std::span(distances).first(pivots_.size())) {
         nearest = std::min(nearest, distance);
@@ -77,15 +84,21 @@ class PivotSketch final : public Sketch {
     return misfits;
   }
 
-  // Another mathematics library may round a user's function differently.
   bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const override {
     std::array<uint8_t, kMaxPivots * sizeof(Code)> fresh;
     encode({&key, 1}, fresh.data(), metric, host);
     for (size_t i = 0; i < pivots_.size(); ++i) {
-      const double stored = code_at(code, i);
-      const double error = std::abs(stored - code_at(fresh.data(), i));
-      if (!(error <= header_.triangle.slack / 3 + stored * header_.triangle.drift / 2))
-        return false;
+      if (!agrees(code_at(code, i), code_at(fresh.data(), i))) return false;
+    }
+    return true;
+  }
+
+  bool was_trained_with(const Metric& metric, Host& host) const override {
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      const Owned<Probe> probe = metric.probe(keys_[i], host);
+      for (const auto [to, distance] : controls_[i]) {
+        if (!agrees(distance, control_value(probe->distance(keys_[to], kInfinity)))) return false;
+      }
     }
     return true;
   }
@@ -144,7 +157,7 @@ class PivotSketch final : public Sketch {
       high_.fill(kFloatInfinity);
       std::array<uint8_t, kMaxPivots * sizeof(Code)> code{};
       std::array<double, kMaxPivots> distances;
-      probe.measure_all(span_of(sketch.pivots_), kTop, distances.data(), host);
+      probe.measure_all(sketch.pivots_, kTop, distances.data(), host);
       for (size_t i = 0; i < sketch.pivots_.size(); ++i) {
         const double distance = distances[i];
         store(&code[i * sizeof(Code)], code_for(distance));
@@ -187,6 +200,12 @@ class PivotSketch final : public Sketch {
     PivotQuery query_{};
   };
 
+  // Another mathematics library may round a user's function differently.
+  bool agrees(double stored, double fresh) const {
+    const Triangle& triangle = header_.triangle;
+    return std::abs(stored - fresh) <= triangle.slack / 3 + stored * triangle.drift / 2;
+  }
+
   static Code code_for(double distance) { return static_cast<Code>(std::min(distance, kTop)); }
   static Code code_at(const uint8_t* code, size_t pivot) {
     return load<Code>(code + pivot * sizeof(Code));
@@ -195,8 +214,10 @@ class PivotSketch final : public Sketch {
   PivotHeader header_;
   size_t ringed_;
   ByteVector entries_;
-  Vector<Bytes> pivots_;
-  Vector<float> origins_;  // of their positions
+  Vector<Bytes> keys_;  // the pivots, then the control keys
+  std::span<const Bytes> pivots_;
+  Vector<std::array<ControlDistance, 2>> controls_;  // for each key
+  Vector<float> origins_;                            // of their positions
   Vector<Level> levels_;
 };
 

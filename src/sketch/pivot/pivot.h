@@ -7,9 +7,10 @@ namespace metricdb {
 
 // What is known of a distance that the sketch cannot look into.
 struct MetricProperties {
-  double relaxation = 1;  // d(x, y) <= relaxation * (d(x, z) + d(z, y))
-  double tolerance = 0;   // its rounding error, as a share of the greatest distance in the data
-  bool whole = false;     // every distance is an integer
+  double relaxation = 1;    // d(x, y) <= relaxation * (d(x, z) + d(z, y))
+  double tolerance = 0;     // its rounding error, as a share of the greatest distance in the data
+  bool whole = false;       // every distance is an integer
+  bool may_change = false;  // it is a function that a user can replace
 };
 
 struct PivotPolicy {
@@ -27,7 +28,7 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
 
 Owned<Sketch> open_pivots(Bytes model, Host& host);
 
-class PivotFamily final : public SketchFamily {
+class PivotFamily : public SketchFamily {
  public:
   explicit PivotFamily(MetricProperties properties) : properties_(properties) {}
 

@@ -16,6 +16,9 @@ constexpr size_t kPivotKeyBytes = size_t{4} << 20;
 // Fewer keys say too little of the data's scale, on which the slack rests.
 constexpr size_t kMinSample = 16;
 constexpr double kTypicalNeighbours = 10;
+// How many keys a model stores, at least, to test a user's function on. A change that affects a
+// tenth of the values shows in 32 keys 97 times out of 100. A test makes two calls for each key.
+constexpr size_t kControlledKeys = 32;
 
 // Chooses pivots one at a time. Pairs of sampled keys stand for a query and a row, and the best
 // pivot is the one that rules out most of the pairs that earlier pivots left.
@@ -123,6 +126,26 @@ std::pair<double, double> spread_of(std::span<const double> row, Host& host) {
   return {sorted[1], sorted[finite - 1 - finite / 64] - sorted[1]};
 }
 
+// The distances from the key `stored[from]` to the nearest and the farthest of the other `stored`,
+// which are rows of the table.
+std::array<ControlDistance, 2> controls_of(const DistanceTable& table,
+                                           std::span<const size_t> stored, size_t from) {
+  const auto to = [&](size_t other) {
+    return ControlDistance{static_cast<uint32_t>(other),
+                           control_value(table.row(stored[from])[stored[other]])};
+  };
+  ControlDistance nearest = to((from + 1) % stored.size());
+  ControlDistance farthest = nearest;
+  for (size_t other = 0; other < stored.size(); ++other) {
+    const ControlDistance control = to(other);
+    // Equal keys stay at distance 0 under any metric, and so would show nothing.
+    if (control.distance > 0 && (control.distance < nearest.distance || nearest.distance == 0))
+      nearest = control;
+    if (control.distance > farthest.distance) farthest = control;
+  }
+  return {nearest, farthest};
+}
+
 }  // namespace
 
 ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
@@ -156,19 +179,33 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
                  .choose(asked > 0 ? asked : policy.min_pivots, most);
   }
 
-  ByteVector model(sizeof header, host);
+  size_t key_bytes = 0;
   size_t beyond_a_byte = 0;
   header.span = std::numeric_limits<double>::min();
   for (const size_t row : chosen) {
-    if (model.size() > kPivotKeyBytes) break;
-    const auto [origin, span] = spread_of(table.row(row), host);
-    const PivotEntry entry{static_cast<uint32_t>(sample[row].size()),
-                           round_down(std::min(origin, 1e38))};
-    append(model, bytes_of(&entry));
-    append(model, sample[row]);
-    header.span = std::max(header.span, span);
+    if (key_bytes > kPivotKeyBytes) break;
+    key_bytes += sample[row].size();
+    header.span = std::max(header.span, spread_of(table.row(row), host).second);
     ++header.pivots;
     beyond_a_byte += std::ranges::count_if(table.row(row), [](double d) { return d > 255; });
+  }
+  chosen.resize(header.pivots);
+  // An index with no pivots stores no distances, so a change of the function cannot harm it.
+  if (properties.may_change && header.pivots > 0) {
+    for (size_t row = 0; row < table.rows() && chosen.size() < kControlledKeys; ++row) {
+      if (std::find(chosen.begin(), chosen.end(), row) == chosen.end()) chosen.push_back(row);
+    }
+    header.controls = chosen.size() - header.pivots;
+  }
+
+  ByteVector model(sizeof header, host);
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const double origin = spread_of(table.row(chosen[i]), host).first;
+    const PivotEntry entry{static_cast<uint32_t>(sample[chosen[i]].size()),
+                           round_down(std::min(origin, 1e38)),
+                           controls_of(table, span_of(chosen), i)};
+    append(model, bytes_of(&entry));
+    append(model, sample[chosen[i]]);
   }
   header.code_bytes =
       properties.whole && 20 * beyond_a_byte <= header.pivots * sample.size() ? 1 : 4;

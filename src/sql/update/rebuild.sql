@@ -2,7 +2,6 @@
 -- this, so whichever comes first does the work.
 DO $$
 DECLARE
-  current_format CONSTANT integer := 2;
   index regclass;
 BEGIN
   -- A partitioned index has no file, an invalid one serves no query, and another connection's
@@ -17,7 +16,8 @@ BEGIN
     ORDER BY i.indrelid, c.oid
   LOOP
     BEGIN
-      CONTINUE WHEN (metric_index_info(index)).format_version = current_format;
+      -- The row count is NULL if this release cannot read the index.
+      CONTINUE WHEN (metric_index_info(index)).rows IS NOT NULL;
       -- An extension's script may not send notices.
       RAISE INFO 'rebuilding metric index %', index;
       EXECUTE pg_catalog.format('REINDEX INDEX %s', index);

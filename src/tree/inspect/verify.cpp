@@ -15,9 +15,10 @@ uint64_t hash_of(Bytes bytes) {
   return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-RowDigest digest(const Row& row, size_t filter_columns, Tree tree) {
-  return {row.id, scramble(hash_of({row.tags, filter_columns * sizeof(Tag)}) + tree) ^
-                      hash_of(row.key_bytes())};
+RowDigest digest(const Row& row, const Index& index, Tree tree) {
+  const Bytes key = tree == kKeyTree ? index.metric.canonical_form(row.key_bytes()) : Bytes{};
+  return {row.id,
+          scramble(hash_of({row.tags, index.filter_columns * sizeof(Tag)}) + tree) ^ hash_of(key)};
 }
 
 // An entry above the rows being checked.
@@ -101,7 +102,7 @@ class Verifier {
     batch.read_keys(batch.rows(), region.blob);
     for (const Row& row : batch.rows()) {
       index_.host.check_cancel();
-      digests_.push_back(digest(row, index_.filter_columns, tree_));
+      digests_.push_back(digest(row, index_, tree_));
       if (tree_ == kKeyTree) {
         expect(index_.metric.shape(row.key_bytes()) == meta_.shape, "A key has the wrong size.");
         expect(sketch.describes(row.code, row.key_bytes(), index_.metric, index_.host),
@@ -172,8 +173,8 @@ class Verifier {
 
 }  // namespace
 
-RowDigest RowDigest::of(const NewRow& row, size_t filter_columns) {
-  return digest(Row::of(row), filter_columns, tree_of(row));
+RowDigest RowDigest::of(const NewRow& row, const Index& index) {
+  return digest(Row::of(row), index, tree_of(row));
 }
 
 Vector<RowDigest> verify(const Index& index) { return Verifier(index).run(); }

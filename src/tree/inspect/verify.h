@@ -10,7 +10,7 @@ struct RowDigest {
   RowId id;
   uint64_t hash;
 
-  static RowDigest of(const NewRow& row, size_t filter_columns);
+  static RowDigest of(const NewRow& row, const Index& index);
 };
 
 // Throws at the first fault. No writer may be active. Returns every row, sorted by id.
