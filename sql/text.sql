@@ -16,6 +16,11 @@ SELECT metric_fold(U&'e\0301') = metric_fold(U&'\00C9') AS forms,
        metric_fold(U&'\304B\3099') = U&'\304C' AS voicing_stays,
        metric_fold(U&'\0915\093F') = U&'\0915\093F' AS vowel_stays,
        metric_fold(U&'\1112\1161\11AB') = U&'\D55C' AS hangul_composes;
+-- The results are those of Unicode 15.0 with any utf8proc. Later ones would fold these.
+SELECT t = metric_fold(t) AS stays
+FROM unnest(ARRAY[U&'\A7CB', U&'\+01CCD6', U&'a\1ACF', U&'\+010D50', U&'\AC00\11A7']) t;
+SELECT md5(string_agg(metric_fold(chr(point)), '' ORDER BY point))
+FROM generate_series(128, 196607) point WHERE point NOT BETWEEN 55296 AND 57343;
 
 -- Short names, tiny strings, and a few values far longer than the rest.
 CREATE TABLE names (name varchar);

@@ -8,11 +8,19 @@
 #include <utility>
 
 #include "base/error.h"
+#include "metric/unicode_15.h"
+
+static_assert(UTF8PROC_VERSION_MAJOR * 100 + UTF8PROC_VERSION_MINOR >= 208,
+              "metricdb needs utf8proc 2.8 or later, which knows Unicode 15.0");
 
 namespace metricdb {
 namespace {
 
 using CodePoints = Vector<utf8proc_int32_t>;
+
+// An old Korean vowel that needs no folding. utf8proc 2.8 drops it after a syllable, and 2.11 does
+// not, so neither is shown it.
+constexpr utf8proc_int32_t kHangulOYae = 0x11a7;
 
 // The blocks of diacritics, Hebrew points and Arabic vowel signs.
 bool is_accent(utf8proc_int32_t point) {
@@ -78,9 +86,25 @@ void order_marks(CodePoints& points) {
   }
 }
 
+// Appends the code points in normal form C and as UTF-8, and empties `points`.
+void compose(CodePoints& points, ByteVector& folded) {
+  order_marks(points);
+  // The UTF-8 replaces the code points, and is followed by a zero.
+  const auto count = static_cast<utf8proc_ssize_t>(points.size());
+  points.push_back(0);
+  const auto bytes = utf8proc_reencode(
+      points.data(), count, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE));
+  append(folded, bytes_of(points.data(), points.size()).first(bytes));
+  points.clear();
+}
+
 }  // namespace
 
+// Users index and store the results, so they must not depend on utf8proc's version. Unicode never
+// changes how an assigned character decomposes, composes or folds. A later character is therefore
+// kept away from the library, and stays as it is.
 ByteVector fold_text(Bytes text, Host& host) {
+  ByteVector folded(host);
   CodePoints points(host);
   points.reserve(text.size());
   while (!text.empty()) {
@@ -89,17 +113,15 @@ ByteVector fold_text(Bytes text, Host& host) {
     const auto bytes =
         utf8proc_iterate(text.data(), static_cast<utf8proc_ssize_t>(text.size()), &point);
     if (bytes < 0) throw Error(ErrorKind::kInvalidValue, "text is not valid UTF-8");
-    append_folded(point, points);
+    if (is_in_unicode_15(point) && point != kHangulOYae) {
+      append_folded(point, points);
+    } else {
+      compose(points, folded);
+      append(folded, text.first(bytes));
+    }
     text = text.subspan(bytes);
   }
-  order_marks(points);
-  // The UTF-8 replaces the code points, and is followed by a zero.
-  const auto count = static_cast<utf8proc_ssize_t>(points.size());
-  points.push_back(0);
-  const auto bytes = utf8proc_reencode(
-      points.data(), count, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE));
-  ByteVector folded(host);
-  append(folded, bytes_of(points.data(), points.size()).first(bytes));
+  compose(points, folded);
   return folded;
 }
 

@@ -1,8 +1,8 @@
 """Index files that an earlier build wrote still open, pass their checks and give right answers.
 
 If this fails, the bytes on disk or their meaning have changed. Undo that or, if the format has been
-released, raise its version. Then update docs/format.md and rewrite the samples, on a PostgreSQL that
-has pgvector. The samples of a released format are never rewritten.
+released, raise its version. Then update docs/format.md and rewrite the samples, on a PostgreSQL
+that has pgvector. The samples of a released format are never rewritten.
 
     METRICDB_REWRITE_SAMPLES=1 make server-tests TESTS=format
 """
