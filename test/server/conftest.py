@@ -115,7 +115,7 @@ def new_cluster(installation):
     """Makes clusters of the test's own, running, with metricdb in the database postgres."""
     clusters = []
 
-    def make(standby_of=None, initdb=(), installation=installation, **settings):
+    def make(standby_of=None, initdb=(), installation=installation, version=None, **settings):
         cluster = Cluster(installation)
         clusters.append(cluster)
         if standby_of:
@@ -126,7 +126,8 @@ def new_cluster(installation):
         cluster.start()
         if not standby_of:
             with cluster.connect() as connection:
-                connection.execute("CREATE EXTENSION metricdb")
+                choice = f"VERSION '{version}'" if version else ""
+                connection.execute(f"CREATE EXTENSION metricdb {choice}")
         return cluster
 
     yield make

@@ -80,11 +80,8 @@ def old_installation(installation):
     old.remove()
 
 
-def test_upgrade(new_cluster, old_installation, rng):
-    old = new_cluster(initdb=["--data-checksums"], installation=old_installation)
-    with old.connect() as db:
-        tables = fill(db, rng)
-    new = new_cluster(initdb=["--data-checksums"])
+def run_pg_upgrade(old, new):
+    """Leaves `new` running, with the data of `old`."""
     with new.connect() as db:
         db.execute("DROP EXTENSION metricdb")
     old.stop()
@@ -97,5 +94,13 @@ def test_upgrade(new_cluster, old_installation, rng):
         for log in new.data.glob("pg_upgrade_output.d/*/log/*dump*.log"):
             print(log.read_text()[-2000:])
     new.start()
+
+
+def test_upgrade(new_cluster, old_installation, rng):
+    old = new_cluster(initdb=["--data-checksums"], installation=old_installation)
+    with old.connect() as db:
+        tables = fill(db, rng)
+    new = new_cluster(initdb=["--data-checksums"])
+    run_pg_upgrade(old, new)
     with new.connect() as db:
         assert_usable(db, tables)
