@@ -129,7 +129,7 @@ GRIDS = {
             ),
             Line("Nearest 10 of 20k MPNet embeddings", "mpnet", "top 10", "FAISS Panorama"),
             Line("WAL of inserting 384 dimensions", "lsa", "WAL of inserts", "HNSW"),
-            Line("Slowest of those inserts", "lsa", "slowest insert", "HNSW"),
+            Line("Slowest insert of 384 dimensions", "lsa", "slowest insert", "HNSW"),
             Line("Inserts of words", "words", "inserts", "no index"),
             Line("Size of an index on sets", "sets", "size", "GIN"),
         ],
