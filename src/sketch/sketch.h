@@ -82,7 +82,7 @@ class Sieve {
   virtual void set_limit(double limit) = 0;
 
   // Returns whether sift() will issue the queue's prefetches, somewhat faster than it reads codes.
-  virtual bool pace(PrefetchQueue& /*queue*/) { return false; }
+  virtual bool interleave_prefetches(PrefetchQueue& /*queue*/) { return false; }
 
   // Applies one level to `count` consecutive groups, clearing the bits of rows whose distance is
   // certainly above the limit. Level 0 finds `states` uninitialised. After the last level, `bound`

@@ -25,11 +25,6 @@ void read_blob(PageStore& store, PageRef blob, BlobPlace place, uint8_t* to) {
   }
 }
 
-void prefetch_blob(PageStore& store, BlobPlace place) {
-  const size_t start = std::min(offsetof(BlobDataPage, data) + place.offset, kPageBytes);
-  store.prefetch(place.block, start, std::min<size_t>(place.bytes, kPageBytes - start));
-}
-
 void list_blob_blocks(PageStore& store, PageRef blob, Vector<BlockId>& blocks) {
   if (!blob) return;
   const BlobListPage list = read_list(store, blob);

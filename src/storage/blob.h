@@ -17,8 +17,6 @@ static_assert(sizeof(BlobPlace) == 12);
 
 // Fills the place's `bytes` at `to`.
 void read_blob(PageStore& store, PageRef blob, BlobPlace place, uint8_t* to);
-// A hint that they will be read soon.
-void prefetch_blob(PageStore& store, BlobPlace place);
 
 // Adds the blob's list page and data pages.
 void list_blob_blocks(PageStore& store, PageRef blob, Vector<BlockId>& blocks);

@@ -1,7 +1,6 @@
 // The file of pages beneath an index: shared buffers in the server, memory in tests.
 #pragma once
 
-#include "base/prefetch_queue.h"
 #include "storage/page.h"
 
 namespace metricdb {
@@ -25,15 +24,6 @@ class PageStore {
   virtual const uint8_t* guess_address(BlockId /*block*/) { return nullptr; }
   // A hint that its address may soon be asked for.
   virtual void prefetch_address(BlockId /*block*/) {}
-
-  // Hints that the page's header and these bytes will be read next.
-  void prefetch(BlockId block, size_t offset, size_t bytes) {
-    const uint8_t* page = guess_address(block);
-    if (page == nullptr) return;
-    __builtin_prefetch(page);
-    for (size_t at = offset; at < offset + bytes; at += kCacheLineBytes)
-      __builtin_prefetch(page + at);
-  }
 
   // Atomically replaces a page with the `used` bytes at `page`. Writes become durable, and reach a
   // standby, in order. `fresh` says that the old contents are unrelated; the file grows as needed.

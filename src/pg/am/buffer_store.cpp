@@ -147,8 +147,6 @@ void BufferStore::announce(BlockId block) {
       block < known_blocks_) {
     call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); });
   }
-  // A buffer spans two pages of memory, and finding each takes longer than reading it.
-  prefetch(block, BLCKSZ / 2, 1);
 }
 
 const uint8_t* BufferStore::guess_address(BlockId block) {

@@ -62,7 +62,7 @@ std::span<const Tag> tags_of(const ScanKeyData& key, Oid type) {
 }
 
 // One search, from a rescan to the next. It lives in a context of its own.
-class Run final : public RowFilter {
+class Run final {
  public:
   Run(IndexScanDesc scan, OpenIndex& open)
       : scan_(scan), open_(open), index_(open.index.with_host(host_)), filters_(host_) {
@@ -80,15 +80,23 @@ class Run final : public RowFilter {
     return rows;
   }
 
-  bool is_wanted(RowId id) override {
+  bool is_visible(RowId id) {
     ItemPointerData tid = tid_of(id);
     return ask_table([&](Relation table) {
       return table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
     });
   }
 
+ private:
+  template <bool (Run::*kTest)(RowId)>
+  struct Filter final : RowFilter {
+    explicit Filter(Run& run) : run(run) {}
+    bool passes(RowId id) override { return (run.*kTest)(id); }
+    Run& run;
+  };
+
   // The visibility map errs if VACUUM has removed the row since the search read its address.
-  bool seems_wanted(RowId id) override {
+  bool seems_visible(RowId id) {
     const ItemPointerData tid = tid_of(id);
     return ask_table([&](Relation table) {
              Buffer map = InvalidBuffer;
@@ -96,10 +104,9 @@ class Run final : public RowFilter {
              if (BufferIsValid(map)) ReleaseBuffer(map);
              return all_visible;
            }) ||
-           is_wanted(id);
+           is_visible(id);
   }
 
- private:
   // A bitmap scan is not given the table, but its query has locked it.
   template <class Question>
   bool ask_table(Question question) {
@@ -139,14 +146,19 @@ class Run final : public RowFilter {
     query_.nan_and_null_first = request.nan_and_null_first;
     query_.expected_rows = request.expected_rows;
     query_.filters = span_of(filters_);
-    query_.screens_first = open_.definition.traits.runs_user_code;
+    if (open_.definition.traits.runs_user_code) query_.before_measuring = &visible_;
     if (request.may_approximate && wanted_recall() < 1 && scan_->numberOfKeys == 0) {
       if (Calibration* calibration = index_.calibration()) {
         query_.shortcuts = shortcuts_for_recall(index_, request.expected_rows, wanted_recall(),
                                                 *calibration, !RecoveryInProgress());
       }
     }
-    if (query_.screens_first || query_.shortcuts) query_.screen = this;
+    // After an approximate batch with dead rows, a second could not bring what the first passed
+    // over.
+    if (query_.shortcuts && query_.before_measuring == nullptr) {
+      query_.row_filter = &visible_;
+      query_.quick_filter = &seemingly_visible_;
+    }
     return true;
   }
 
@@ -166,6 +178,8 @@ class Run final : public RowFilter {
   ContextHost host_;
   Index index_;
   Vector<TagFilter> filters_;
+  Filter<&Run::is_visible> visible_{*this};
+  Filter<&Run::seems_visible> seemingly_visible_{*this};
   Query query_;
   SearchStats stats_;
   std::optional<Search> search_;
@@ -233,7 +247,7 @@ bool prepare_index_only_row(IndexScanDesc scan) {
         index_form_tuple(scan->xs_itupdesc, const_cast<Datum*>(values.data()), is_null.data());
     MemoryContextSwitchTo(caller);
   }
-  return call_core([&] { return state_of(scan).run->is_wanted(row_id_of(&scan->xs_heaptid)); });
+  return call_core([&] { return state_of(scan).run->is_visible(row_id_of(&scan->xs_heaptid)); });
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ class ColumnSieve final : public Sieve {
 
   void set_limit(double limit) override { limit_ = limit; }
 
-  bool pace(PrefetchQueue& queue) override {
+  bool interleave_prefetches(PrefetchQueue& queue) override {
     for (LevelPlan& plan : plans_) plan.scan.prefetches = &queue;
     return true;
   }

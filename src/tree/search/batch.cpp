@@ -5,50 +5,54 @@
 namespace metricdb {
 
 Batch::Batch(const Query& query, Host& host)
-    : query_(query), found_(host), returned_(host), repeats_(host) {}
+    : query_(query), found_(host), results_(host), returned_(host), found_earlier_(host) {}
 
 void Batch::begin(size_t wanted) {
   wanted_ = wanted;
   found_.clear();
-  last_visit_ = 0;
+  last_fruitful_visit_ = 0;
   limit_ = query_.radius.value_or(kInfinity);
 }
 
 void Batch::expect_repeats() {
-  repeats_ = returned_;
-  for (const Found& found : found_) repeats_.push_back(found.id);
-  sort_checking_cancel(repeats_);
+  sort_checking_cancel(returned_);
+  sorted_returned_ = std::ssize(returned_);
+  found_earlier_.clear();
+  for (const FoundRow& row : found_) found_earlier_.push_back(row.id);
+  sort_checking_cancel(found_earlier_);
+  expects_repeats_ = !returned_.empty() || !found_.empty();
 }
 
-bool Batch::precedes(double a, double b) const {
-  if (std::isnan(a) == std::isnan(b)) return a < b;
-  return std::isnan(a) == query_.nan_and_null_first;
+bool Batch::was_found(RowId id) const {
+  return std::binary_search(returned_.begin(), returned_.begin() + sorted_returned_, id) ||
+         std::binary_search(found_earlier_.begin(), found_earlier_.end(), id);
 }
 
 bool Batch::accepts(double distance) const {
   if (std::isnan(distance) ? query_.radius && !query_.nan_in_range : distance > limit_)
     return false;
-  // Such a row is newer than the scan, or was missed by an inexact batch, and is too late now.
+  if (query_.beyond && distance < *query_.beyond) return false;
+  // Such a row failed a filter, is newer than the scan, or was missed by an approximate batch.
   if (reached_ && precedes(distance, *reached_)) return false;
-  return !is_ordered() || missing() > 0 || precedes(distance, found_.front().distance);
+  return !is_full() || precedes(distance, found_.front().distance);
 }
 
-void Batch::add(Found row) {
+void Batch::add(FoundRow row) {
   if (!is_ordered()) {
     found_.push_back(row);
     return;
   }
-  const auto nearer = [&](const Found& a, const Found& b) {
+  const auto nearer = [&](const FoundRow& a, const FoundRow& b) {
     return precedes(a.distance, b.distance);
   };
-  if (missing() == 0) {
+  if (is_full()) {
     std::pop_heap(found_.begin(), found_.end(), nearer);
     found_.pop_back();
   }
-  last_visit_ = std::max(last_visit_, row.visit);
+  last_fruitful_visit_ = std::max(last_fruitful_visit_, row.visit);
   found_.push_back(row);
   std::push_heap(found_.begin(), found_.end(), nearer);
-  if (missing() > 0) return;
+  if (!is_full()) return;
 
   // A row that ties with the furthest is left to a later batch, which most queries never ask for.
   const double furthest = found_.front().distance;
@@ -59,24 +63,24 @@ void Batch::add(Found row) {
   }
 }
 
-// Against a fixed number of visits, the root saves a third of them at the same recall.
-double Batch::patience_used(uint64_t visits) const {
-  if (!is_ordered() || missing() > 0) return 0;
-  return static_cast<double>(visits) / std::sqrt(static_cast<double>(last_visit_));
-}
-
 std::span<const RowId> Batch::take() {
   if (is_ordered()) {
     // Ties go in table order, which is the cheapest to fetch.
-    sort_checking_cancel(found_, [&](const Found& a, const Found& b) {
+    sort_checking_cancel(found_, [&](const FoundRow& a, const FoundRow& b) {
       return precedes(a.distance, b.distance) || (!precedes(b.distance, a.distance) && a.id < b.id);
     });
     if (!found_.empty()) reached_ = found_.back().distance;
   }
-  const size_t first = returned_.size();
-  for (const Found& found : found_) returned_.push_back(found.id);
+  results_.resize(found_.size(), kUninitialised);
+  std::ranges::transform(found(), results_.data(), &FoundRow::id);
+  returned_.insert(returned_.end(), results_.begin(), results_.end());
   found_.clear();
-  return span_of(returned_).subspan(first);
+  return span_of(results_);
+}
+
+size_t Batch::memory_bytes() const {
+  return found_.capacity() * sizeof(FoundRow) +
+         (results_.capacity() + returned_.size() + found_earlier_.capacity()) * sizeof(RowId);
 }
 
 }  // namespace metricdb

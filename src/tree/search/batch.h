@@ -1,18 +1,24 @@
 // The rows that a search has found and not yet returned, and the limit that they set.
 #pragma once
 
+#include <boost/container/deque.hpp>
+
 #include "tree/search/query.h"
 
 namespace metricdb {
 
+struct FoundRow {
+  double distance;
+  RowId id;
+  PageRef region;
+  uint64_t visit;  // the number of that region in the order of the walk, from 1
+};
+
 class Batch {
  public:
-  struct Found {
-    double distance;
-    RowId id;
-    PageRef region;
-    uint64_t visit;  // how many regions had been visited
-  };
+  // For a row of an ordered batch: its record, with room for the array to grow, and its id, both
+  // among the results and among the rows returned so far.
+  static constexpr size_t kBytesPerRow = 2 * sizeof(FoundRow) + 2 * sizeof(RowId);
 
   Batch(const Query& query, Host& host);
 
@@ -26,33 +32,45 @@ class Batch {
   bool is_ordered() const { return wanted_ > 0; }
   // How many more rows it takes before any can be pruned for being too far down the order.
   size_t missing() const { return is_ordered() ? wanted_ - found_.size() : 0; }
-  bool empty() const { return found_.empty(); }
+  bool is_full() const { return is_ordered() && missing() == 0; }
+  // In no order.
+  std::span<const FoundRow> found() const { return span_of(found_); }
+  // The latest visit that added a row.
+  uint64_t last_fruitful_visit() const { return last_fruitful_visit_; }
 
-  bool has_had(RowId id) const {
-    return !repeats_.empty() && std::binary_search(repeats_.begin(), repeats_.end(), id);
+  // Whether the row had been found by the last call of expect_repeats().
+  bool is_repeat(RowId id) const { return expects_repeats_ && was_found(id); }
+  // Whether distance `a` comes before `b` in the query's order, which has a place for NaN.
+  bool precedes(double a, double b) const {
+    if (std::isnan(a) == std::isnan(b)) return a < b;
+    return std::isnan(a) == query_.nan_and_null_first;
   }
   bool accepts(double distance) const;
   // Adds a row that it accepts.
-  void add(Found row);
-  // The visits, over the root of the last one that brought a row. 0 until the batch is full.
-  double patience_used(uint64_t visits) const;
-  // In no order.
-  std::span<const Found> found() const { return span_of(found_); }
+  void add(FoundRow row);
 
   // Ends the batch, and returns its rows in order. They are valid until the next call.
   std::span<const RowId> take();
 
+  size_t memory_bytes() const;
+
  private:
-  bool precedes(double a, double b) const;
+  bool was_found(RowId id) const;
 
   const Query& query_;
   size_t wanted_ = 0;
   double limit_ = kInfinity;
-  uint64_t last_visit_ = 0;        // that found a row
+  uint64_t last_fruitful_visit_ = 0;
   std::optional<double> reached_;  // the distance of the last row returned in order
-  Vector<Found> found_;            // if ordered, a heap with the furthest on top
-  Vector<RowId> returned_;         // by all batches
-  Vector<RowId> repeats_;          // sorted
+  Vector<FoundRow> found_;         // if ordered, a heap with the furthest on top
+  Vector<RowId> results_;          // of the last batch
+
+  // The rows of all earlier batches. A deque grows without spare room and without a second copy.
+  boost::container::deque<RowId, Allocator<RowId>> returned_;
+  // As of expect_repeats(): how many of those there were, and this batch's rows. Both are sorted.
+  ptrdiff_t sorted_returned_ = 0;
+  Vector<RowId> found_earlier_;
+  bool expects_repeats_ = false;
 };
 
 }  // namespace metricdb

@@ -1,53 +1,64 @@
 // What a search is asked, and what it reports of its work.
 #pragma once
 
-#include "base/rounding.h"
-#include "tree/page/index.h"
+#include "tree/search/row_set.h"
+#include "tree/search/shortcuts.h"
+#include "tree/search/tag_filter.h"
 
 namespace metricdb {
 
-// The column's tag is one of `values`, which are sorted.
-struct TagFilter {
-  size_t column;
-  std::span<const Tag> values;
-};
-
-// Tells rows that the caller would discard.
+// A test of a row that only the caller can make, such as whether it is visible. No page of the
+// index is pinned during the call. It may throw, after which the Search must be dropped.
 class RowFilter {
  public:
-  virtual bool is_wanted(RowId id) = 0;
-  // Quicker, but may rarely say yes in error.
-  virtual bool seems_wanted(RowId id) = 0;
+  virtual bool passes(RowId id) = 0;
 
  protected:
   ~RowFilter() = default;
 };
 
-// How an inexact search saves work, once it has enough rows.
-struct Shortcuts {
-  static constexpr size_t kLevels = 5;
+// Watches a search, and may throw to abandon it.
+class SearchMonitor {
+ public:
+  // Called after each region, with SearchStats up to date. `share_done` is the share of this walk's
+  // rows that have been visited, among those not yet ruled out. While SearchStats::rows_missing is
+  // above 0 only a radius rules rows out, so the walk may end much sooner than the share suggests.
+  virtual void on_progress(double share_done) = 0;
 
-  // It stops once Batch::patience_used() is greater.
-  double patience = kInfinity;
-  // The first levels see only part of a distance, and so prune at these shares of the limit.
-  std::array<double, kLevels> shares{1, 1, 1, 1, 1};
+ protected:
+  ~SearchMonitor() = default;
 };
 
 struct Query {
   // Without a key, or with one of the wrong shape, every row that passes the filters is returned.
   std::optional<Bytes> key;
   std::optional<double> radius;
+  std::optional<double> beyond;  // rows at a smaller distance are left out
   bool nan_in_range = false;
   bool wants_null_keys = true;
+
   bool ordered = false;
   bool nan_and_null_first = false;
-  size_t expected_rows = 0;  // 0 if unknown
-  // For the first batch, whose rows are then in order but not certainly the nearest. It needs a
-  // screen, so that the first batch is the only one.
+  size_t expected_rows = 0;  // the size of the first batch; 0 if unknown
+  // Limits the memory of an ordered search; see Search::batch_rows_within(). At least 1.
+  size_t max_batch_rows = size_t{1} << 24;
+  // For the first batch, whose rows are then in order but not certainly the nearest.
   std::optional<Shortcuts> shortcuts;
+
+  // These two rule out rows after the first level of their codes.
   std::span<const TagFilter> filters;
-  RowFilter* screen = nullptr;
-  bool screens_first = false;  // before measuring a row, and not only if it is near enough
+  const RowSet* only_rows = nullptr;
+
+  // Every returned row has passed this. It is asked only about rows that would otherwise join the
+  // batch, and may be asked about a row again in a later walk.
+  RowFilter* row_filter = nullptr;
+  // Asked about a row before its distance is computed, for distances that must not see dead rows.
+  RowFilter* before_measuring = nullptr;
+  // A cheaper stand-in for `row_filter` that may rarely pass a row in error, as the visibility map
+  // does. An ordered search then asks `row_filter` only about the finished batch.
+  RowFilter* quick_filter = nullptr;
+
+  SearchMonitor* monitor = nullptr;
 };
 
 // A rule that removes a subtree is credited with its rows as of their last rewrite.
@@ -56,7 +67,7 @@ struct SearchStats {
   uint64_t code_bytes_read = 0;
   uint64_t regions_visited = 0;
   uint64_t rows_sifted = 0;
-  uint64_t pruned_by_filter = 0;
+  uint64_t pruned_by_filter = 0;  // by filter columns and Query::only_rows
   uint64_t pruned_by_box = 0;
   uint64_t pruned_by_parent_distance = 0;
   uint64_t pruned_by_covering_radius = 0;
@@ -64,6 +75,20 @@ struct SearchStats {
   std::array<uint64_t, kMaxLevels> pruned_by_level{};  // in the order applied
   size_t levels = 0;
   uint64_t restarts = 0;
+
+  uint64_t row_filter_calls = 0;  // of all the query's RowFilters
+  uint64_t row_filter_rejections = 0;
+  uint64_t walks = 0;
+  size_t rows_missing = 0;  // until the batch of an ordered search is full
 };
+
+// Asks a filter, if there is one, and counts the call.
+inline bool passes(RowFilter* filter, RowId id, SearchStats& stats) {
+  if (filter == nullptr) return true;
+  ++stats.row_filter_calls;
+  if (filter->passes(id)) return true;
+  ++stats.row_filter_rejections;
+  return false;
+}
 
 }  // namespace metricdb

@@ -14,6 +14,7 @@ class RankQueue {
   explicit RankQueue(Host& host) : items_(host), earlier_(host) {}
 
   bool empty() const { return size_ == 0; }
+  size_t memory_bytes() const { return items_.capacity() * (sizeof(T) + sizeof(uint32_t)); }
 
   void clear() {
     while (!empty()) pop();

@@ -42,8 +42,8 @@ double patience_in(size_t bucket) {
 double share_in(size_t bucket) { return static_cast<double>(bucket + 1) / Calibration::kBuckets; }
 
 // Finds, level by level, the least share of the limit at which the sieve still keeps a row.
-void find_shares(const Sketch& sketch, const View& view, const uint8_t* code, double full_limit,
-                 Buckets& buckets) {
+void find_shares(const Sketch& sketch, const ModelQuery& view, const uint8_t* code,
+                 double full_limit, Buckets& buckets) {
   const std::span<const uint8_t> levels = view.sieve->levels();
   float box_bound = 0;
   view.sieve->bound_boxes(sketch.enclose_codes({&code, 1}).data(), 0, 1, &box_bound);
@@ -75,20 +75,24 @@ void find_shares(const Sketch& sketch, const View& view, const uint8_t* code, do
 class Trial {
  public:
   Trial(const Index& index, const Meta& meta, Bytes key)
-      : meta_(meta),
+      : index_(index),
+        meta_(meta),
         query_{.key = key, .wants_null_keys = false, .ordered = true},
-        searcher_(index, query_, true, stats_),
+        batch_(query_, index.host),
+        walk_(index, query_, kKeyTree, batch_, stats_),
         neighbours_(index.host),
         codes_(index.host) {
-    searcher_.batch.begin(kSizes.back() + 1);
-    Walk(searcher_, kKeyTree).run();
+    if (!walk_.measures()) return;
+    batch_.begin(kSizes.back() + 1);
+    walk_.start(nullptr);
+    walk_.finish();
     // The row itself and its copies are found at once, unlike anything that a real query seeks.
-    const double to_itself = searcher_.probe().distance(key, kInfinity);
-    for (const Batch::Found& row : searcher_.batch.found()) {
+    const double to_itself = walk_.prepared_query().distance(key, kInfinity);
+    for (const FoundRow& row : batch_.found()) {
       if (!std::isnan(row.distance) && row.distance != to_itself) neighbours_.push_back(row);
     }
     std::ranges::sort(span_of(neighbours_), {},
-                      [](const Batch::Found& row) { return std::pair(row.distance, row.visit); });
+                      [](const FoundRow& row) { return std::pair(row.distance, row.visit); });
     codes_.resize(neighbours_.size(), ByteVector(index.host));
   }
 
@@ -112,35 +116,35 @@ class Trial {
     const uint64_t visit = neighbours_[target].visit;
     // The first region is searched with no limit.
     if (visit == 1) return {};
-    Host& host = searcher_.index.host;
-    Vector<Batch::Found> earlier(host);
+    Host& host = index_.host;
+    Vector<FoundRow> earlier(host);
     std::ranges::copy_if(span_of(neighbours_).subspan(first), std::back_inserter(earlier),
-                         [&](const Batch::Found& row) { return row.visit < visit; });
-    std::ranges::sort(span_of(earlier), {}, &Batch::Found::visit);
+                         [&](const FoundRow& row) { return row.visit < visit; });
+    std::ranges::sort(span_of(earlier), {}, &FoundRow::visit);
     Batch batch(query_, host);
     batch.begin(wanted);
     while (batch.missing() > 0) batch.add({.distance = neighbours_.back().distance, .visit = 1});
     double patience = 0;
-    for (const Batch::Found& row : earlier) {
-      patience = std::max(patience, batch.patience_used(row.visit - 1));
+    for (const FoundRow& row : earlier) {
+      patience = std::max(patience, patience_used(row.visit - 1, batch.last_fruitful_visit()));
       if (batch.accepts(row.distance)) batch.add(row);
     }
 
     Buckets buckets;
     buckets.fill(kLastBucket);
-    buckets.back() = bucket_of_patience(std::max(patience, batch.patience_used(visit - 1)));
+    buckets.back() = bucket_of_patience(
+        std::max(patience, patience_used(visit - 1, batch.last_fruitful_visit())));
     const double limit = batch.limit();
-    const View& view = searcher_.view(meta_, meta_.model);
+    const ModelQuery& view = walk_.prepared_query().for_model(meta_, meta_.model);
     if (limit > 0 && std::isfinite(limit) && read_code(target, view.layout)) {
-      find_shares(searcher_.index.sketch(meta_, meta_.model), view, codes_[target].data(), limit,
-                  buckets);
+      find_shares(index_.sketch(meta_, meta_.model), view, codes_[target].data(), limit, buckets);
     }
     return buckets;
   }
 
   bool read_code(size_t neighbour, const RegionLayout& layout) {
     if (!codes_[neighbour].empty()) return true;
-    RowBatch region(searcher_.index);
+    RowBatch region(index_);
     region.add_region(layout, neighbours_[neighbour].region);
     for (size_t at = 0; at < neighbours_.size(); ++at) {
       if (neighbours_[at].region != neighbours_[neighbour].region) continue;
@@ -150,12 +154,14 @@ class Trial {
     return !codes_[neighbour].empty();
   }
 
+  const Index& index_;
   const Meta& meta_;
   Query query_;
   SearchStats stats_;
-  Searcher searcher_;
-  Vector<Batch::Found> neighbours_;  // nearest first
-  Vector<ByteVector> codes_;         // of each, once read
+  Batch batch_;
+  Walk walk_;
+  Vector<FoundRow> neighbours_;  // nearest first
+  Vector<ByteVector> codes_;     // of each, once read
 };
 
 void run_trial(const Index& index, const Meta& meta, Bytes key, size_t number,

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kGuessedRows = 16;
 // A batch takes memory for its rows, whether or not they are fetched in the end.
-constexpr size_t kMostFirstRows = size_t{1} << 20;
+constexpr size_t kMaxFirstRows = size_t{1} << 20;
 // A walk costs little more for many rows than for few, so a second one had better be the last.
 constexpr size_t kBatchGrowth = 6;
 
@@ -15,11 +15,6 @@ std::span<const Tree> trees_for(const Query& query) {
   return query.nan_and_null_first ? kNullsFirst : kTrees;
 }
 
-bool can_measure(const Index& index, const Query& query, Tree tree) {
-  return tree == kKeyTree && query.key &&
-         index.metric.query_shape(*query.key) == index.meta().shape;
-}
-
 }  // namespace
 
 Search::Search(const Index& index, const Query& query, SearchStats& stats)
@@ -27,56 +22,69 @@ Search::Search(const Index& index, const Query& query, SearchStats& stats)
 
 std::span<const RowId> Search::next(size_t useful_rows) {
   while (true) {
-    if (phase_) {
-      const std::span<const RowId> rows = phase_->next(useful_rows);
+    if (tree_ && !tree_->is_done) {
+      const std::span<const RowId> rows =
+          is_ordered(*tree_) ? next_in_order(*tree_, useful_rows) : next_in_any_order(*tree_);
       if (!rows.empty()) return rows;
     }
     if (trees_.empty()) return {};
-    phase_.emplace(index_, query_, trees_.front(), stats_);
-    trees_ = trees_.subspan(1);
+    begin_tree();
   }
 }
 
-Search::Phase::Phase(const Index& index, const Query& query, Tree tree, SearchStats& stats)
-    : searcher(index, query, can_measure(index, query, tree), stats),
-      walk(searcher, tree),
-      batch_rows(query.expected_rows > 0 ? std::min(query.expected_rows, kMostFirstRows)
-                                         : kGuessedRows) {
-  if (query.ordered && searcher.measures()) {
-    is_inexact = query.shortcuts.has_value();
-    searcher.shortcuts = query.shortcuts.value_or(Shortcuts{});
-    return;
-  }
-  batch_rows = 0;
-  searcher.batch.begin(0);
-  walk.start();
+void Search::begin_tree() {
+  TreeSearch& tree = tree_.emplace(index_, query_, trees_.front(), stats_);
+  trees_ = trees_.subspan(1);
+  if (is_ordered(tree)) return;
+  tree.batch.begin(0);
+  tree.walk.start(query_.row_filter);
 }
 
-std::span<const RowId> Search::Phase::next(size_t useful_rows) {
-  if (is_done) return {};
-  Batch& batch = searcher.batch;
-  if (batch_rows == 0) {
-    while (batch.empty() && !is_done) is_done = !walk.step();
-    return batch.take();
+std::span<const RowId> Search::next_in_any_order(TreeSearch& tree) {
+  while (tree.batch.found().empty() && !tree.is_done) tree.is_done = !tree.walk.step();
+  return tree.batch.take();
+}
+
+std::span<const RowId> Search::next_in_order(TreeSearch& tree, size_t useful_rows) {
+  const bool is_first = tree.batch_rows == 0;
+  tree.batch_rows = next_batch_rows(tree.batch_rows, useful_rows);
+  const auto fill_batch = [&](RowFilter* filter, const Shortcuts& shortcuts) {
+    tree.batch.begin(tree.batch_rows);
+    tree.walk.start(filter, shortcuts);
+    tree.walk.finish();
+  };
+  const auto really_passes = [&](const FoundRow& row) {
+    return passes(query_.row_filter, row.id, stats_);
+  };
+
+  RowFilter* const quick = query_.quick_filter;
+  fill_batch(quick != nullptr ? quick : query_.row_filter,
+             is_first ? query_.shortcuts.value_or(Shortcuts{}) : Shortcuts{});
+  if (quick != nullptr && !std::ranges::all_of(tree.batch.found(), really_passes))
+    fill_batch(query_.row_filter, {});
+  tree.is_done = !tree.batch.is_full();
+  return tree.batch.take();
+}
+
+size_t Search::next_batch_rows(size_t last_rows, size_t useful_rows) const {
+  size_t rows = last_rows * kBatchGrowth;
+  if (last_rows == 0) {
+    rows = query_.expected_rows > 0 ? std::min(query_.expected_rows, kMaxFirstRows) : kGuessedRows;
+  } else if (2 * rows > useful_rows) {
+    // Falling just short of the useful rows would cost another walk.
+    rows = useful_rows;
   }
-  // Falling just short of the useful rows would cost another walk.
-  if (!std::exchange(is_first_batch, false) && 2 * batch_rows > useful_rows) {
-    batch_rows = useful_rows;
-  }
-  batch.begin(batch_rows);
-  walk.run();
-  searcher.shortcuts = {};
-  // After an inexact batch, a second could not bring the rows that the first has passed over.
-  if (std::exchange(is_inexact, false) &&
-      !std::ranges::all_of(batch.found(), [&](const Batch::Found& row) {
-        return searcher.query.screen->is_wanted(row.id);
-      })) {
-    batch.begin(batch_rows);
-    walk.run();
-  }
-  is_done = batch.missing() > 0;
-  batch_rows *= kBatchGrowth;
-  return batch.take();
+  return std::min(rows, query_.max_batch_rows);
+}
+
+size_t Search::memory_bytes() const {
+  return tree_ ? tree_->batch.memory_bytes() + tree_->walk.memory_bytes() : 0;
+}
+
+size_t Search::next_batch_bytes(size_t useful_rows) const {
+  const bool is_in_order = query_.ordered && (!tree_ || (is_ordered(*tree_) && !tree_->is_done));
+  return Batch::kBytesPerRow *
+         (is_in_order ? next_batch_rows(tree_ ? tree_->batch_rows : 0, useful_rows) : kMaxSlots);
 }
 
 }  // namespace metricdb

@@ -1,8 +1,8 @@
-// A resumable search, by order, by range, or by both.
+// A resumable search, by order, by range, or by both. walk.h has the algorithm.
 //
-// The caller never says when it will stop, and any row may turn out to be dead or unwanted. So an
-// ordered search finds the nearest rows in growing batches. Each walks the tree anew and skips the
-// rows already returned. A range search walks once, a region at a time.
+// The caller never says when it will stop. So an ordered search finds the nearest rows in growing
+// batches, each of which walks the tree anew and skips the rows already returned. A range search
+// walks once, and returns rows as it finds them.
 #pragma once
 
 #include "tree/search/walk.h"
@@ -18,25 +18,38 @@ class Search {
   // within `useful_rows`, which is not 0, keeps a later batch from growing past that.
   std::span<const RowId> next(size_t useful_rows = SIZE_MAX);
 
- private:
-  // The search of one of the two trees.
-  struct Phase {
-    Phase(const Index& index, const Query& query, Tree tree, SearchStats& stats);
-    std::span<const RowId> next(size_t useful_rows);
+  // The memory that grows with the rows found and with the index. About 100 kB come on top.
+  size_t memory_bytes() const;
+  // The most that the next call of next() would add to that for its rows.
+  size_t next_batch_bytes(size_t useful_rows = SIZE_MAX) const;
+  // The Query::max_batch_rows whose batch fits in so much memory.
+  static size_t batch_rows_within(size_t bytes) {
+    return std::max<size_t>(1, bytes / Batch::kBytesPerRow);
+  }
 
-    Searcher searcher;
+ private:
+  // The search of one of the two trees: that of keys, or that of NULLs.
+  struct TreeSearch {
+    TreeSearch(const Index& index, const Query& query, Tree tree, SearchStats& stats)
+        : batch(query, index.host), walk(index, query, tree, batch, stats) {}
+
+    Batch batch;
     Walk walk;
-    size_t batch_rows;        // 0 if the rows come in no order
-    bool is_inexact = false;  // the next batch
-    bool is_first_batch = true;
+    size_t batch_rows = 0;  // of the last ordered batch
     bool is_done = false;
   };
+
+  void begin_tree();
+  bool is_ordered(const TreeSearch& tree) const { return query_.ordered && tree.walk.measures(); }
+  size_t next_batch_rows(size_t last_rows, size_t useful_rows) const;
+  std::span<const RowId> next_in_order(TreeSearch& tree, size_t useful_rows);
+  static std::span<const RowId> next_in_any_order(TreeSearch& tree);
 
   const Index& index_;
   const Query& query_;
   SearchStats& stats_;
   std::span<const Tree> trees_;  // those still to come
-  std::optional<Phase> phase_;
+  std::optional<TreeSearch> tree_;
 };
 
 }  // namespace metricdb

@@ -1,28 +1,21 @@
-// Measures the rows of a region that their codes have not ruled out, and offers them to the batch.
+// Step 3 of a search: measures the rows of a region that have not been ruled out, and adds to the
+// batch those that are near enough and pass the caller's filter.
 #pragma once
 
 #include "base/arena.h"
-#include "tree/search/searcher.h"
+#include "tree/search/batch.h"
+#include "tree/search/region_sifter.h"
 
 namespace metricdb {
 
 class Shortlist {
  public:
-  // Where the rows are from.
-  struct Source {
-    const View& view;
-    PageRef head;
-    PageRef blob;
-    uint64_t visit;
-    std::optional<double> to_centre;  // from the query, if it has been measured
-  };
+  // `before_measuring` is the Query's.
+  Shortlist(const Index& index, PreparedQuery& query, RowFilter* before_measuring,
+            Prefetcher& prefetcher, Batch& batch, SearchStats& stats);
 
-  explicit Shortlist(Searcher& searcher);
-
-  void clear();
-  // Copies a short key, since no page may stay pinned while a distance is computed.
-  void add(Row row, float bound);
-  void measure(const Source& source);
+  // Uses up `survivors`. `filter` may be null.
+  void measure(Survivors& survivors, RowFilter* filter);
 
  private:
   struct Candidate {
@@ -30,16 +23,35 @@ class Shortlist {
     uint32_t row;  // in rows_
   };
 
-  void order_candidates(uint64_t visit);
+  // What holds for all candidates of one call.
+  struct Source {
+    const Survivors& survivors;
+    RowFilter* filter;
+    std::optional<double> to_centre;  // from the query to the region's, if it has been measured
+  };
+
+  void fill_batch(Survivors& survivors, RowFilter* filter);
+  void measure_slots(const SlotSet& slots, const Source& source);
+  void read_candidates(const SlotSet& slots, const Survivors& survivors);
+  void order_candidates(bool is_early);
   void order_by_size();
   bool is_worth_measuring(Candidate candidate, const Source& source);
-  void offer(std::span<const Candidate> candidates, const Source& source);
+  void measure_together(std::span<const Candidate> candidates, const Source& source);
+  void filter_waiting(double up_to, RowFilter* filter);
 
-  Searcher& searcher_;
+  PageStore& store_;
+  PreparedQuery& query_;
+  RowFilter* before_measuring_;
+  Prefetcher& prefetcher_;
+  Batch& batch_;
+  SearchStats& stats_;
+
+  // Scratch space.
   Vector<Row> rows_;
   Vector<Candidate> candidates_;
   Arena short_keys_;
   ByteVector long_keys_;
+  Vector<FoundRow> waiting_;  // measured, and not yet filtered; the nearest last
 };
 
 }  // namespace metricdb

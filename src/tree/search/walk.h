@@ -1,67 +1,66 @@
-// Walks a tree for one batch, nearest regions first. README.md argues why it neither misses nor
-// repeats a row while the tree changes.
+// One walk over a tree, which fills one batch. This is the search's algorithm:
+//
+//   1. choose a region, nearest first, ruling out subtrees by their entries (Traversal);
+//   2. rule out its rows by their codes, a level at a time (RegionSifter);
+//   3. measure the rest, and add those that qualify to the batch (Shortlist).
+//
+// A full batch sets the limit by which all three prune. The Scheduler overlaps the regions' work,
+// and the RestartLog makes up for pages that are reused meanwhile.
 #pragma once
 
-#include <boost/container/static_vector.hpp>
-
-#include "tree/search/rank_queue.h"
-#include "tree/search/region_search.h"
+#include "tree/search/restart.h"
+#include "tree/search/scheduler.h"
+#include "tree/search/shortlist.h"
 
 namespace metricdb {
 
 class Walk {
  public:
-  Walk(Searcher& searcher, Tree tree);
+  // The rows go into `batch`. They are measured only in the tree of keys, and only if the query's
+  // key can be compared with those.
+  Walk(const Index& index, const Query& query, Tree tree, Batch& batch, SearchStats& stats);
 
-  void start();
-  // Opens one node or visits one region. Returns false once nothing is left.
+  bool measures() const { return prepared_.key().has_value(); }
+  PreparedQuery& prepared_query() { return prepared_; }
+
+  // Begins anew. Rows must pass `filter`, if there is one.
+  void start(RowFilter* filter, const Shortcuts& shortcuts = {});
+  // Opens one node or visits one region. Returns false once the walk is over.
   bool step();
-  // The whole of a walk, or as much as the shortcuts leave.
-  void run();
+  // Takes all the remaining steps.
+  void finish();
+
+  // Of what grows with the index.
+  size_t memory_bytes() const { return traversal_.memory_bytes() + restarts_.memory_bytes(); }
 
  private:
-  // An entry that has not been ruled out.
-  struct Pending {
-    PageRef child;
-    View* view;
-    uint32_t gap;  // between its position and the query's
-    float bound;
-    uint32_t rows;
-    uint32_t ball;   // in balls_, whose first is empty
-    uint8_t height;  // of the child; 0 for a region
-    TagMatch tags;
-  };
-
+  Cutoff cutoff() const;
+  bool is_diving() const;
   void begin_pass();
-  bool is_ruled_out(const Pending& pending);
   void visit_next_region();
-  void visit(const Pending& region, uint64_t prefetched);
-  void advance_regions(size_t count);
+  bool begin_region(RegionSifter& sifter, const Subtree& region);
+  bool advance_region(RegionSifter& sifter);
   void finish_regions();
   bool is_out_of_patience() const;
-  void follow(const Pending& node);
-  void open(PageRef ref, size_t height, std::optional<double> to_centre);
-  template <class Action>
-  void unless_stale(Action&& action);
+  void report_progress();
 
-  Searcher& searcher_;
-  Tree tree_;
-  Meta meta_;
-  // They take turns, so that one region's pages arrive while the others are sifted.
-  std::array<RegionSearch, 3> region_searches_;
-  std::array<RegionSearch*, 3> turns_;  // the unfinished ones come first, oldest first
-  size_t unfinished_ = 0;
-  Vector<Pending> nodes_;  // a stack
-  RankQueue<Pending> regions_;
-  boost::container::static_vector<Pending, 16> next_regions_;  // whose heads are being fetched
-  uint64_t prefetched_ = 0;  // where the prefetches of the first one's head end
-  Vector<Ball> balls_;
+  Host& host_;
+  const Query& query_;
+  Batch& batch_;
+  SearchStats& stats_;
 
-  // For walking again after meeting a page that had been reused.
-  Vector<PageRef> visited_;
-  size_t visited_earlier_ = 0;  // that many are from earlier passes, and sorted
-  Vector<PageRef> stale_;
-  size_t stale_earlier_ = 0;
+  Prefetcher prefetcher_;
+  PreparedQuery prepared_;
+  Traversal traversal_;
+  Scheduler scheduler_;
+  Shortlist shortlist_;
+  RestartLog restarts_;
+
+  RowFilter* filter_ = nullptr;
+  Shortcuts shortcuts_;
+  uint64_t visits_ = 0;
+  uint64_t visited_rows_ = 0;
+  uint64_t earlier_rejections_ = 0;
 };
 
 }  // namespace metricdb

@@ -6,12 +6,14 @@
 namespace metricdb::testing {
 namespace {
 
-// As if VACUUM had just removed every unwanted row, and marked its page all-visible.
-struct HastyScreen final : RowFilter {
-  bool is_wanted(RowId id) override { return wanted.contains(id); }
-  bool seems_wanted(RowId /*id*/) override { return true; }
-
+struct Members final : RowFilter {
+  bool passes(RowId id) override { return wanted.contains(id); }
   std::set<RowId> wanted;
+};
+
+// As if VACUUM had just removed every unwanted row, and marked its page all-visible.
+struct Everything final : RowFilter {
+  bool passes(RowId /*id*/) override { return true; }
 };
 
 class Inexact : public ::testing::Test {
@@ -29,12 +31,13 @@ class Inexact : public ::testing::Test {
                       .ordered = true,
                       .expected_rows = count,
                       .shortcuts = Shortcuts{.patience = 0.5, .shares = {0.1, 0.1, 0.1}},
-                      .screen = &screen};
+                      .row_filter = &screen,
+                      .quick_filter = &everything};
     Search search(table.index, query, stats);
     std::set<RowId> found;
     for (std::span<const RowId> ids; found.size() < count && !(ids = search.next()).empty();) {
       std::ranges::copy_if(ids, std::inserter(found, found.end()),
-                           [&](RowId id) { return screen.is_wanted(id); });
+                           [&](RowId id) { return screen.passes(id); });
     }
     return found;
   }
@@ -42,7 +45,8 @@ class Inexact : public ::testing::Test {
   ToyData data{.has_null = false};
   ToyTable table{{}};
   Random random{1};
-  HastyScreen screen;
+  Members screen;
+  Everything everything;
   SearchStats stats;
 };
 
