@@ -22,7 +22,7 @@ using CodePoints = Vector<utf8proc_int32_t>;
 // not, so neither is shown it.
 constexpr utf8proc_int32_t kHangulOYae = 0x11a7;
 
-// The blocks of diacritics, Hebrew points and Arabic vowel signs.
+// Whether it is a combining mark in the blocks of diacritics, Hebrew points or Arabic vowel signs.
 bool is_accent(utf8proc_int32_t point) {
   constexpr std::array<std::pair<int, int>, 7> kBlocks = {{{0x300, 0x36f},
                                                            {0x591, 0x5c7},
@@ -89,7 +89,7 @@ void order_marks(CodePoints& points) {
 // Appends the code points in normal form C and as UTF-8, and empties `points`.
 void compose(CodePoints& points, ByteVector& folded) {
   order_marks(points);
-  // The UTF-8 replaces the code points, and is followed by a zero.
+  // utf8proc writes the UTF-8 over the code points, and needs room for a terminating zero.
   const auto count = static_cast<utf8proc_ssize_t>(points.size());
   points.push_back(0);
   const auto bytes = utf8proc_reencode(

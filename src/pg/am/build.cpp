@@ -24,6 +24,7 @@ namespace {
 constexpr std::array kPhaseNames{"scanning table", "training", "coding rows", "loading regions"};
 constexpr int64 kScanPhase = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1;
 
+// The team of a build that has no parallel workers.
 class Backend final : public SerialTeam {
  public:
   using SerialTeam::SerialTeam;
@@ -43,6 +44,7 @@ class Backend final : public SerialTeam {
   std::array<uint64_t, kBuildPhases> done_{};
 };
 
+// One process's state while it scans the table.
 struct Member {
   Member(Relation index, Team& team)
       : open(index), builder(open.index, team, size_t{1024} * maintenance_work_mem / team.size()) {}

@@ -14,7 +14,7 @@ namespace metricdb::pg {
 bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid, Relation /*table*/,
                   IndexUniqueCheck /*unique_check*/, bool /*is_unchanged*/, IndexInfo* info) {
   auto* open = static_cast<OpenIndex*>(info->ii_AmCache);
-  // Only a user's function can change during a statement.
+  // A built-in class is checked once in a statement. A user's function may be replaced during one.
   if ((open == nullptr || open->definition.traits.runs_user_code) && !begin_insert(index))
     return false;
   call_core_on(index, [&] {
@@ -26,7 +26,8 @@ bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid,
     return true;
   });
   if (open->definition.traits.runs_user_code) end_insert(index);
-  // The server checks for conflicts before it calls here, which misses a reader who came since.
+  // The server checked for serialization conflicts before this call. A reader that has scanned the
+  // index since then did not find the new row either, so the check is repeated.
   CheckForSerializableConflictIn(index, nullptr, InvalidBlockNumber);
   return false;
 }

@@ -66,8 +66,10 @@ class ResultRow {
   }
 
  private:
-  std::array<Datum, 24> values_{};
-  std::array<bool, 24> is_null_{};
+  static constexpr size_t kMaxColumns = 24;
+
+  std::array<Datum, kMaxColumns> values_{};
+  std::array<bool, kMaxColumns> is_null_{};
   int count_ = 0;
 };
 
@@ -127,6 +129,7 @@ void close_relations(Relations opened, LOCKMODE table_lock) {
   table_close(opened.table, table_lock);
 }
 
+// The result of metric_index_info().
 ResultRow describe(Relation relation) {
   OpenIndex open(relation);
   const Meta meta = open.index.meta();
@@ -169,6 +172,7 @@ ResultRow describe_foreign(Relation relation) {
   return row;
 }
 
+// Verifies the index when it is constructed, and can then look up each of the table's rows in it.
 class IndexCheck {
  public:
   explicit IndexCheck(Relations opened)
@@ -177,7 +181,7 @@ class IndexCheck {
   void check_table(Snapshot snapshot) {
     call_server([&] {
       IndexInfo* info = BuildIndexInfo(opened_.index);
-      info->ii_Concurrent = true;  // so that it takes the rows that the snapshot sees
+      info->ii_Concurrent = true;  // scan only the rows that the snapshot sees
       TableScanDesc scan = table_beginscan_strat(opened_.table, snapshot, 0, nullptr, true, true);
       table_index_build_scan(opened_.table, opened_.index, info, true, false, check_row, this,
                              scan);
@@ -206,7 +210,8 @@ class IndexCheck {
   Vector<RowDigest> digests_;
 };
 
-// Nothing holds back replay on a standby, so a fault there counts only if the files stood still.
+// On a standby no lock keeps WAL replay from changing the index during the check. An inconsistency
+// there is reported as damage only if nothing was replayed meanwhile.
 void check_index(Relations opened, Snapshot table_snapshot) {
   const XLogRecPtr replayed = GetXLogReplayRecPtr(nullptr);
   try {
@@ -222,7 +227,8 @@ void check_index(Relations opened, Snapshot table_snapshot) {
   }
 }
 
-// An index built over broken HOT chains lacks what older snapshots see.
+// An index that was built over broken HOT chains lacks row versions that older snapshots still see,
+// so it cannot be compared with the table under such a snapshot.
 Snapshot snapshot_for_check(Relation index) {
   Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
   if (IsolationUsesXactSnapshot() && index->rd_index->indcheckxmin &&

@@ -37,7 +37,7 @@ uint64_t function_changes() {
   return changes;
 }
 
-// What a test of a user's function depends on.
+// A test of a user's function is repeated when any of these changes.
 struct TestInputs {
   uint64_t function_changes = 0;
   uint64_t identity = 0;
@@ -46,7 +46,8 @@ struct TestInputs {
   bool operator==(const TestInputs&) const = default;
 };
 
-// Kept in the relcache entry, which may drop it whenever a catalog is read.
+// Kept in rd_amcache. The server may free that whenever it reads a catalog, so callers work on a
+// copy.
 struct Cached {
   uint32_t model_version = 0;
   Oid user_function = InvalidOid;  // none for a built-in class
@@ -149,7 +150,7 @@ Stored read_stored(Relation index, const Cached& cached) {
   });
 }
 
-// How much to ask of a user's function.
+// Whether a changed user's function counts as a fault, and whether it may be called to find out.
 enum class Function { kIgnore, kUseLastTest, kTest };
 
 Fault find_fault(Relation index, Function function) {
@@ -225,12 +226,14 @@ void update_missed_by(Relation index, Update update) {
   });
 }
 
-// Cached plans that use the index are made again once this transaction commits.
+// Records that the index lacks rows unless `transaction` rolls back. Cached plans for the table are
+// invalidated, so that they stop using the index.
 void mark_missed_rows(Relation index, uint64_t transaction) {
   update_missed_by(index, [&](uint64_t earlier) {
     const Outcome outcome = earlier == 0 ? Outcome::kRolledBack : outcome_of(earlier);
     if (outcome == Outcome::kRolledBack) return transaction;
-    // The metapage has room for one transaction.
+    // The metapage has room for one transaction, so two that may end differently leave a lasting
+    // mark.
     return outcome == Outcome::kStands && transaction != kMissedForGood ? earlier : kMissedForGood;
   });
   CacheInvalidateRelcacheByRelid(index->rd_index->indrelid);
@@ -278,7 +281,8 @@ bool begin_insert(Relation index) {
   return passes(index, fault);
 }
 
-// An insert may measure other rows too, and a rollback would not undo that.
+// The insert may have stored distances of other rows too, as when it split a region. A rollback
+// would not undo that, so the mark is a lasting one.
 void end_insert(Relation index) {
   const Fault fault = find_fault(index, Function::kTest);
   if (fault == Fault::kChangedFunction || fault == Fault::kNotImmutable)
@@ -291,7 +295,7 @@ bool begin_vacuum(Relation index) {
     abandon(index);
     return passes(index, Fault::kForeignFormat);
   }
-  // The server will forget that the transaction rolled back.
+  // Clear the mark of a rolled-back transaction while the server still knows its outcome.
   if (stored.missed_by != 0) {
     update_missed_by(index, [](uint64_t missed_by) -> uint64_t {
       return missed_by != 0 && outcome_of(missed_by) == Outcome::kRolledBack ? 0 : missed_by;

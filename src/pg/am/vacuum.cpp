@@ -12,6 +12,7 @@
 namespace metricdb::pg {
 namespace {
 
+// Gives the core the server's test for dead rows, and its cost-based delay.
 class Vacuum final : public VacuumHooks {
  public:
   explicit Vacuum(IndexVacuumInfo* info, IndexBulkDeleteCallback callback = nullptr,

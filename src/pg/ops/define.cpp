@@ -61,8 +61,8 @@ void run(const char* command) {
     elog(ERROR, "could not run %s: %s", command, SPI_result_code_string(status));
 }
 
-// Whether the function's body is looked up in a search_path that it does not set. The planner
-// also inlines such a function if it is in SQL, and then no index matches it.
+// Whether the names in the function's body are resolved in the caller's search_path. If such a
+// function is in SQL the planner also inlines it, and then no index matches the query.
 bool needs_search_path(Oid function) {
   HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   const Oid language = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->prolang;
@@ -80,8 +80,8 @@ bool needs_search_path(Oid function) {
   return needed;
 }
 
-// The schemas in which the caller finds things now, and the function's own. Temporary objects,
-// which anyone can make, come last.
+// The caller's present search_path, and then the function's own schema. pg_temp comes last, so that
+// no user can override a name with a temporary object.
 const char* resolved_search_path(Oid function) {
   StringInfoData path;
   initStringInfo(&path);
@@ -94,6 +94,7 @@ const char* resolved_search_path(Oid function) {
   return psprintf("%spg_temp", path.data);
 }
 
+// Runs ALTER FUNCTION with the clause, and tells the user why.
 void alter_function(Oid function, const char* clause, const char* reason) {
   const char* command =
       psprintf("ALTER FUNCTION %s %s", format_procedure_qualified(function), clause);
@@ -111,7 +112,8 @@ void alter_function(Oid function, const char* clause, const char* reason) {
   ereport(NOTICE, errmsg("ran %s", command), errdetail("%s", reason));
 }
 
-// Support function 3. Its body mentions the distance function so as to be dropped with it.
+// Creates support function 3, and returns its name. Its body mentions the distance function only to
+// record a dependency, so that DROP FUNCTION ... CASCADE removes both.
 const char* create_properties_function(const ClassName& name, Oid function, double relaxation,
                                        double tolerance) {
   const oidvector* no_arguments = buildoidvector(nullptr, 0);
@@ -131,7 +133,7 @@ const char* create_properties_function(const ClassName& name, Oid function, doub
   return quoted;
 }
 
-// Gives the function what an index needs of it.
+// Checks the function, and makes it STRICT and pins its search_path where needed.
 DistanceSignature prepare_function(Oid function) {
   const DistanceSignature signature = check_signature(function);
   check_immutable(function);
@@ -193,7 +195,7 @@ METRICDB_C_FUNCTION(metricdb_define) {
     }
     ereport(NOTICE, errcode(ERRCODE_DUPLICATE_OBJECT),
             errmsg("operator class %s already exists, skipping", name.quoted));
-    // A script that runs again has undone that with CREATE OR REPLACE FUNCTION.
+    // In a script that is run again, CREATE OR REPLACE FUNCTION has just reset these attributes.
     if (distance_of(existing) == function) prepare_function(function);
   } else {
     if (!superuser()) {

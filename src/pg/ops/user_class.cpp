@@ -28,14 +28,14 @@ namespace {
 
 using Checksum = uint32_t;
 
-std::string number(double value) {
+std::string format_number(double value) {
   return call_server([&] { return float8out_internal(value); });
 }
 
 // Turns the values of one index column into keys, and keys back into values.
-class Values {
+class KeyCodec {
  public:
-  Values(Relation index, int column)
+  KeyCodec(Relation index, int column)
       : type_(index->rd_opcintype[column]),
         table_(index->rd_index->indrelid),
         attribute_(index->rd_index->indkey.values[column]) {
@@ -107,12 +107,13 @@ class Values {
             pg_attribute_aclcheck(table_, attribute_, role, ACL_SELECT) == ACLCHECK_OK);
   }
 
+  // The key as a quoted literal, cut short if it is long.
   std::string print(Bytes key) const {
-    constexpr int kMostBytes = 120;
+    constexpr int kMaxShownBytes = 120;
     const char* text = to_text(key);
     return call_server([&] {
       const auto bytes = static_cast<int>(strlen(text));
-      const int shown = pg_mbcliplen(text, bytes, kMostBytes);
+      const int shown = pg_mbcliplen(text, bytes, kMaxShownBytes);
       return quote_literal_cstr(psprintf("%.*s%s", shown, text, shown < bytes ? "..." : ""));
     });
   }
@@ -124,10 +125,11 @@ class Values {
   bool by_value_ = false;
 };
 
+// Calls the user's function on keys, and refuses a result that cannot be a distance.
 class UserMetric final : public Metric {
  public:
   UserMetric(Relation index, int column)
-      : values_(index, column),
+      : codec_(index, column),
         collation_(index->rd_indcollation[column]),
         scratch_(make_context("metricdb distance call")) {
     call_server([&] {
@@ -144,10 +146,10 @@ class UserMetric final : public Metric {
   // A value that holds others, such as a row or an array of rows, has no one binary form: its
   // parts may be compressed or not, and a row may lack the attributes that its type has gained.
   Bytes canonical_form(Bytes key) const override {
-    if (!values_.is_varlena()) return key;
+    if (!codec_.is_varlena()) return key;
     MemoryContextReset(scratch_);
     const ContextSwitch in_scratch(scratch_);
-    const char* text = values_.to_text(key);
+    const char* text = codec_.to_text(key);
     return bytes_of(text, strlen(text));
   }
 
@@ -155,26 +157,27 @@ class UserMetric final : public Metric {
     const auto error = [&](const char* fault, size_t keys, const std::string& facts,
                            const char* hint) {
       return Error(ErrorKind::kInvalidValue, name() + " " + fault,
-                   facts + ". " + values_.quote(std::span(violation.keys).first(keys)), hint);
+                   facts + ". " + codec_.quote(std::span(violation.keys).first(keys)), hint);
     };
     const auto& [first, second, third] = violation.distances;
     if (violation.axiom == AxiomViolation::Axiom::kIdentity) {
-      throw error("does not put a value at distance 0 from itself", 1, "d(x, x) = " + number(first),
+      throw error("does not put a value at distance 0 from itself", 1,
+                  "d(x, x) = " + format_number(first),
                   "It may be a similarity. A distance is small for values that are alike.");
     }
     if (violation.axiom == AxiomViolation::Axiom::kSymmetry) {
       throw error("is not symmetric", 2,
-                  "d(x, y) = " + number(first) + ", but d(y, x) = " + number(second),
+                  "d(x, y) = " + format_number(first) + ", but d(y, x) = " + format_number(second),
                   "Use the sum or the greater of the two directions. If the difference is "
                   "rounding, give metric_define a greater tolerance.");
     }
     throw error("breaks the triangle inequality", 3,
-                "d(x, y) = " + number(first) + ", but d(x, z) = " + number(second) +
-                    " and d(z, y) = " + number(third),
+                "d(x, y) = " + format_number(first) + ", but d(x, z) = " + format_number(second) +
+                    " and d(z, y) = " + format_number(third),
                 kTriangleHint);
   }
 
-  const Values& values() const { return values_; }
+  const KeyCodec& codec() const { return codec_; }
   bool is_whole() const { return result_ != FLOAT4OID && result_ != FLOAT8OID; }
   std::string name() const {
     return std::string("distance function ") +
@@ -191,17 +194,17 @@ class UserMetric final : public Metric {
           query_(query),
           query_buffer_(host),
           key_buffer_(host),
-          query_value_(metric.values_.value(query, query_buffer_)) {}
+          query_value_(metric.codec_.value(query, query_buffer_)) {}
 
     double distance(Bytes key, double /*limit*/) override {
       const std::optional<double> found =
-          metric_.call(metric_.values_.value(key, key_buffer_), query_value_);
-      // Above 2^53 a double would merge integers that the executor tells apart.
+          metric_.call(metric_.codec_.value(key, key_buffer_), query_value_);
+      // From 2^53 on, unequal integers may convert to the same double, and so sort wrongly.
       if (found && *found >= 0 && (*found < 0x1p53 || !metric_.is_whole())) return *found;
       throw Error(
           found ? ErrorKind::kInvalidValue : ErrorKind::kNullValue,
-          metric_.name() + " returned " + (found ? number(*found) : "NULL"),
-          metric_.values_.quote(std::array{key, query_}),
+          metric_.name() + " returned " + (found ? format_number(*found) : "NULL"),
+          metric_.codec_.quote(std::array{key, query_}),
           found > 0.0
               ? "An integer distance must be below 2^53. Return double precision."
               : "A distance must be a number of at least 0 for any two values that are not NULL.");
@@ -233,13 +236,14 @@ class UserMetric final : public Metric {
     });
   }
 
-  Values values_;
+  KeyCodec codec_;
   Oid collation_;
   MemoryContext scratch_;
   Oid result_ = InvalidOid;
-  mutable FmgrInfo function_{};  // the function keeps its caches here
+  mutable FmgrInfo function_{};  // mutable since a call may cache state in it
 };
 
+// Calls the class's support function 3, if it has one.
 MetricProperties properties_of(Relation index, int column, bool whole) {
   return call_server([&] {
     MetricProperties properties{.tolerance = kDefaultTolerance, .whole = whole, .may_change = true};
@@ -285,7 +289,7 @@ class UserClass final : public OperatorClass {
   UserClass(Relation index, int column)
       : metric_(index, column), family_(index, column, metric_.is_whole()) {}
 
-  Bytes key(Datum value) const override { return metric_.values().key(value); }
+  Bytes key(Datum value) const override { return metric_.codec().key(value); }
   std::optional<Bytes> query(Datum value, Oid /*type*/) const override { return key(value); }
   void set_query_first(bool query_first) override { metric_.query_first = query_first; }
   const Metric& metric() const override { return metric_; }

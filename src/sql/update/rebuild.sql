@@ -2,7 +2,12 @@
 -- this, so whichever comes first does the work.
 DO $$
 DECLARE
+  -- Qualified, since metricdb_vector's schema comes first in its script's search_path.
+  count_rows CONSTANT text := (
+    SELECT pg_catalog.format('SELECT rows FROM %s.metric_index_info($1)', extnamespace::regnamespace)
+    FROM pg_catalog.pg_extension WHERE extname = 'metricdb');
   index regclass;
+  row_count bigint;
 BEGIN
   -- A partitioned index has no file, an invalid one serves no query, and another connection's
   -- temporary one is out of reach.
@@ -17,8 +22,9 @@ BEGIN
   LOOP
     BEGIN
       -- The row count is NULL if this release cannot read the index.
-      CONTINUE WHEN (metric_index_info(index)).rows IS NOT NULL;
-      -- An extension's script may not send notices.
+      EXECUTE count_rows INTO row_count USING index;
+      CONTINUE WHEN row_count IS NOT NULL;
+      -- The server suppresses notices from an extension's script, but not INFO.
       RAISE INFO 'rebuilding metric index %', index;
       EXECUTE pg_catalog.format('REINDEX INDEX %s', index);
     EXCEPTION WHEN OTHERS THEN
