@@ -29,6 +29,18 @@ check-versions:
 	done
 	@echo "All tests passed."
 
+check-asserts:
+	@scripts/packages install build test asserts
+	@config=$$(scripts/assert-postgres) && \
+	  $(MAKE) $(PARALLEL) --keep-going --output-sync regress isolation server-tests PG_CONFIG=$$config
+	@echo "All tests passed."
+
+check-arm:
+	@scripts/packages install build test arm
+	@root=$$(scripts/arm-sysroot) && \
+	  $(MAKE) $(PARALLEL) --keep-going --output-sync unit-arm ARM_ROOT=$$root
+	@echo "All tests passed."
+
 SHARE ?= 1
 
 soak:
@@ -53,6 +65,8 @@ dist:
 PYTHON ?= build/venv/bin/python
 VENV = $(if $(filter build/venv/%,$(PYTHON)),build/venv/installed)
 
+venv: $(VENV)
+
 build/venv/installed: test/requirements.txt
 	@echo "Installing $< into $(@D)"
 	@python3 -m venv $(@D) && $(PYTHON) -m pip install -q --disable-pip-version-check -r $<
@@ -72,7 +86,7 @@ build/unit/%.run: build/unit/%.test
 	$< --gtest_brief=1 $(ARGS)
 
 build/unit/%.test: build/unit/%.o build/unit/libcore.a
-	@$(COMPILER_DRIVER) $(SANITIZE) $^ $(LIBRARIES) -lrapidcheck -lgmock -lgtest_main -lgtest -o $@
+	@$(COMPILER_DRIVER) $(SANITIZE) $^ $(LIBRARIES) -lgmock -lgtest_main -lgtest -o $@
 
 build/unit/libcore.a: $(UNIT_SHARED)
 	@rm -f $@ && $(AR) qcsT $@ $^
@@ -84,6 +98,32 @@ build/unit/test/%.o: test/%.cpp scripts/compiler.mk
 	$(call compile,$(SANITIZE) -O0 -Itest)
 
 -include $(UNIT_SHARED:.o=.d) $(UNIT_SOURCES:%.cpp=build/unit/%.d)
+
+# The same tests for arm64, emulated. The core is optimised as in a release, since that is where
+# compilers have failed. Debian's cross-compiler finds the libraries' headers in /usr/include.
+
+ARM_CXX ?= aarch64-linux-gnu-g++
+ARM_SHARED := $(UNIT_SHARED:build/unit/%=build/arm/%)
+build/arm/%: COMPILER_DRIVER = $(ARM_CXX)
+build/arm/%: CALLER_FLAGS = -Wno-psabi
+
+unit-arm: $(UNIT_CHOSEN:%.cpp=build/arm/%.run)
+
+# A processor with NEON and 256-bit SVE, as Graviton 3 has.
+build/arm/%.run: build/arm/%.test
+	qemu-aarch64 -L $(ARM_ROOT) -cpu max,sve256=on,pauth=off $< --gtest_brief=1 $(ARGS)
+
+build/arm/%.test: build/arm/%.o $(ARM_SHARED)
+	@$(ARM_CXX) $^ -L$(ARM_ROOT)/usr/lib/aarch64-linux-gnu -lhwy -lutf8proc \
+	  -lgmock -lgtest_main -lgtest -o $@
+
+build/arm/src/%.o: src/%.cpp scripts/compiler.mk
+	$(call compile,-O3)
+
+build/arm/test/%.o: test/%.cpp scripts/compiler.mk
+	$(call compile,-Og -Itest)
+
+-include $(ARM_SHARED:.o=.d) $(UNIT_SOURCES:%.cpp=build/arm/%.d)
 
 # Servers.
 

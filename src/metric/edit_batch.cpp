@@ -1,5 +1,11 @@
 #include "metric/edit_batch.h"
 
+// GCC 12 crashes when it optimises this file's loops for SVE, so these kernels use NEON there.
+#if defined(__aarch64__) && __GNUC__ == 12
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE_256 | HWY_SVE2 | HWY_SVE2_128)
+#endif
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "metric/edit_batch.cpp"
 #include <hwy/foreach_target.h>

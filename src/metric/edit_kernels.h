@@ -80,9 +80,7 @@ int common_prefix(const Symbol* a, const Symbol* b, int max_length) {
     const uint64_t differ =
         load<uint64_t>(bytes_of(a + length).data()) ^ load<uint64_t>(bytes_of(b + length).data());
     if (differ == 0) continue;
-    const int equal_bits = std::endian::native == std::endian::little ? std::countr_zero(differ)
-                                                                      : std::countl_zero(differ);
-    return length + equal_bits / (kWordRows / kSymbolsPerWord);
+    return length + std::countr_zero(differ) / (kWordRows / kSymbolsPerWord);
   }
   while (length < max_length && a[length] == b[length]) ++length;
   return length;
