@@ -12,7 +12,6 @@ extern "C" {
 #include <catalog/index.h>
 #include <catalog/pg_proc.h>
 #include <commands/progress.h>
-#include <commands/tablespace.h>
 #include <common/pg_prng.h>
 #include <pgstat.h>
 }
@@ -27,13 +26,10 @@ constexpr int64 kScanPhase = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1;
 // The team of a build that has no parallel workers.
 class Backend final : public SerialTeam {
  public:
-  using SerialTeam::SerialTeam;
+  explicit Backend(ContextHost& host) : SerialTeam(host), context_host_(host) {}
 
   Owned<TempFile> create_file() override {
-    return make_owned<ServerFile>(host_, call_server([] {
-                                    PrepareTempTablespaces();
-                                    return OpenTemporaryFile(false);
-                                  }));
+    return make_owned<ServerFile>(host_, context_host_, [] { return BufFileCreateTemp(false); });
   }
 
   void advance(BuildPhase phase, uint64_t rows, uint64_t total) override {
@@ -41,6 +37,7 @@ class Backend final : public SerialTeam {
   }
 
  private:
+  ContextHost& context_host_;
   std::array<uint64_t, kBuildPhases> done_{};
 };
 

@@ -26,21 +26,22 @@ namespace {
 constexpr uint64 kSharedKey = 1;
 constexpr uint64 kScanKey = 2;
 
-struct Shared {
+// In dynamic shared memory.
+struct SharedState {
   Oid table;
   Oid index;
   bool is_concurrent;
   SharedFileSet files;
   pg_atomic_uint32 members;  // 0 until the leader knows how many workers it got
-  ConditionVariable counted;
+  ConditionVariable members_known;
   Barrier barrier;
-  pg_atomic_uint64 blocks;
-  pg_atomic_uint64 tickets;
+  pg_atomic_uint64 next_block;
+  pg_atomic_uint64 files_created;
   std::array<pg_atomic_uint64, kBuildPhases> rows_done;
 };
 
 // What a member found in its share of the table.
-struct Outcome {
+struct ScanResult {
   BuildCounts counts;
   bool has_broken_hot_chain;
 };
@@ -53,81 +54,86 @@ FileName name_of(uint64_t ticket) {
   return name;
 }
 
-File open_shared(FileSet& set, uint64_t ticket, bool is_new) {
-  return call_server([&] {
-    const FileName name = name_of(ticket);
-    const File file =
-        is_new ? FileSetCreate(&set, name.data()) : FileSetOpen(&set, name.data(), O_RDONLY);
-    if (file <= 0) {
-      ereport(ERROR, errcode_for_file_access(),
-              errmsg("could not open temporary file \"%s\": %m", name.data()));
-    }
-    return file;
-  });
-}
-
-// A file of the shared set, which is deleted with the object unless it has been given up.
+// A file that any member can open by its ticket. It is deleted with the object, unless it is kept.
 class SharedFile final : public ServerFile {
  public:
-  SharedFile(FileSet& set, uint64_t ticket, bool is_new)
-      : ServerFile(open_shared(set, ticket, is_new)), set_(&set), ticket_(ticket) {}
+  enum class Access { kCreate, kRead };
+
+  SharedFile(ContextHost& host, FileSet& set, uint64_t ticket, Access access)
+      : ServerFile(host,
+                   [&] {
+                     const FileName name = name_of(ticket);
+                     return access == Access::kCreate
+                                ? BufFileCreateFileSet(&set, name.data())
+                                : BufFileOpenFileSet(&set, name.data(), O_RDONLY, false);
+                   }),
+        set_(set),
+        ticket_(ticket) {}
+
   ~SharedFile() override {
-    if (set_ != nullptr && std::uncaught_exceptions() == 0)
-      FileSetDelete(set_, name_of(ticket_).data(), false);
+    if (is_kept_ || std::uncaught_exceptions() > 0) return;
+    HOLD_INTERRUPTS();  // a cancellation must not jump out of a destructor
+    BufFileDeleteFileSet(&set_, name_of(ticket_).data(), true);
+    RESUME_INTERRUPTS();
   }
 
-  uint64_t give_up() {
-    set_ = nullptr;
+  // Leaves the file for another member to delete, and returns its ticket.
+  uint64_t keep() {
+    is_kept_ = true;
     return ticket_;
   }
 
  private:
-  FileSet* set_;
+  FileSet& set_;
   uint64_t ticket_;
+  bool is_kept_ = false;
 };
 
 class ParallelTeam final : public Team {
  public:
-  ParallelTeam(Shared& shared, size_t rank, Host& host)
+  ParallelTeam(SharedState& shared, size_t rank, ContextHost& host)
       : shared_(shared), rank_(rank), size_(pg_atomic_read_u32(&shared.members)), host_(host) {}
 
   size_t size() const override { return size_; }
   size_t rank() const override { return rank_; }
 
-  // A member's message is in the file numbered by its rank.
+  // A member writes its message to the file whose ticket is its rank.
   Vector<ByteVector> exchange(Bytes message, Audience audience) override {
-    SharedFile own(shared_.files.fs, rank_, true);
+    SharedFile own(host_, shared_.files.fs, rank_, SharedFile::Access::kCreate);
     const uint64_t size = message.size();
     own.write(0, bytes_of(&size));
     own.write(sizeof size, message);
-    meet();
+    wait_for_all();
     Vector<ByteVector> messages(host_);
     const bool listens = audience == Audience::kAll || rank_ == 0;
     for (size_t member = 0; listens && member < size_; ++member) {
-      ServerFile file(open_shared(shared_.files.fs, member, false));
+      SharedFile file(host_, shared_.files.fs, member, SharedFile::Access::kRead);
+      file.keep();
       uint64_t bytes = 0;
       file.read(0, {reinterpret_cast<uint8_t*>(&bytes), sizeof bytes});
       file.read(sizeof bytes, span_of(messages.emplace_back(bytes, kUninitialised, host_)));
     }
-    meet();
+    wait_for_all();
     return messages;
   }
 
   Owned<TempFile> create_file() override {
-    return make_owned<SharedFile>(host_, shared_.files.fs,
-                                  size_ + pg_atomic_fetch_add_u64(&shared_.tickets, 1), true);
+    const uint64_t ticket = size_ + pg_atomic_fetch_add_u64(&shared_.files_created, 1);
+    return make_owned<SharedFile>(host_, host_, shared_.files.fs, ticket,
+                                  SharedFile::Access::kCreate);
   }
 
   uint64_t hand_over(Owned<TempFile> file) override {
-    return static_cast<SharedFile&>(*file).give_up();
+    return static_cast<SharedFile&>(*file).keep();
   }
 
   Owned<TempFile> claim(uint64_t ticket) override {
-    return make_owned<SharedFile>(host_, shared_.files.fs, ticket, false);
+    return make_owned<SharedFile>(host_, host_, shared_.files.fs, ticket,
+                                  SharedFile::Access::kRead);
   }
 
   BlockId take_blocks(size_t count) override {
-    return pg_atomic_fetch_add_u64(&shared_.blocks, static_cast<int64>(count));
+    return pg_atomic_fetch_add_u64(&shared_.next_block, static_cast<int64>(count));
   }
 
   void advance(BuildPhase phase, uint64_t rows, uint64_t total) override {
@@ -137,37 +143,38 @@ class ParallelTeam final : public Team {
   }
 
  private:
-  void meet() {
+  void wait_for_all() {
     call_server(
         [&] { BarrierArriveAndWait(&shared_.barrier, WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN); });
   }
 
-  Shared& shared_;
+  SharedState& shared_;
   size_t rank_;
   size_t size_;
-  Host& host_;
+  ContextHost& host_;
 };
 
-// Returns the whole team's counts.
-BuildCounts take_part(Shared& shared, ParallelTableScanDesc shared_scan, size_t rank,
-                      Relation table, Relation index, IndexInfo* info) {
+// Does one member's part of the build. Returns the whole team's counts.
+BuildCounts build_share(SharedState& shared, ParallelTableScanDesc shared_scan, size_t rank,
+                        Relation table, Relation index, IndexInfo* info) {
   TableScanDesc scan = table_beginscan_parallel(table, shared_scan);
   return call_core([&] {
     const ScopedContext context("metricdb build");
     ContextHost host;
     ParallelTeam team(shared, rank, host);
-    const Outcome own{build_as_member(table, index, info, team, scan), info->ii_BrokenHotChain};
+    const ScanResult own{build_as_member(table, index, info, team, scan), info->ii_BrokenHotChain};
     BuildCounts total;
-    for (const Outcome& outcome : gather<Outcome>(team, {&own, 1}, host)) {
-      total.table_rows += outcome.counts.table_rows;
-      total.index_rows += outcome.counts.index_rows;
-      info->ii_BrokenHotChain |= outcome.has_broken_hot_chain;
+    for (const ScanResult& result : gather<ScanResult>(team, {&own, 1}, host)) {
+      total.table_rows += result.counts.table_rows;
+      total.index_rows += result.counts.index_rows;
+      info->ii_BrokenHotChain |= result.has_broken_hot_chain;
     }
     return total;
   });
 }
 
-// The server checks the index's expressions and predicate, but not its support functions.
+// The server checks that the index's expressions and predicate are parallel safe, but not that its
+// support functions are.
 int workers_for(Relation table, Relation index, IndexInfo* info) {
   const auto column = static_cast<AttrNumber>(IndexRelationGetNumberOfKeyAttributes(index));
   for (uint16 number = 1; number <= kSupportProcs; ++number) {
@@ -189,22 +196,22 @@ std::optional<BuildCounts> build_in_parallel(Relation table, Relation index, Ind
   Snapshot snapshot =
       info->ii_Concurrent ? RegisterSnapshot(GetTransactionSnapshot()) : SnapshotAny;
   const Size scan_bytes = table_parallelscan_estimate(table, snapshot);
-  shm_toc_estimate_chunk(&context->estimator, sizeof(Shared));
+  shm_toc_estimate_chunk(&context->estimator, sizeof(SharedState));
   shm_toc_estimate_chunk(&context->estimator, scan_bytes);
   shm_toc_estimate_keys(&context->estimator, 2);
   InitializeParallelDSM(context);
 
   std::optional<BuildCounts> counts;
   if (context->seg != nullptr) {
-    auto& shared = *static_cast<Shared*>(shm_toc_allocate(context->toc, sizeof(Shared)));
+    auto& shared = *static_cast<SharedState*>(shm_toc_allocate(context->toc, sizeof(SharedState)));
     shared.table = RelationGetRelid(table);
     shared.index = RelationGetRelid(index);
     shared.is_concurrent = info->ii_Concurrent;
     SharedFileSetInit(&shared.files, context->seg);
-    ConditionVariableInit(&shared.counted);
+    ConditionVariableInit(&shared.members_known);
     pg_atomic_init_u32(&shared.members, 0);
-    pg_atomic_init_u64(&shared.blocks, 1);
-    pg_atomic_init_u64(&shared.tickets, 0);
+    pg_atomic_init_u64(&shared.next_block, 1);
+    pg_atomic_init_u64(&shared.files_created, 0);
     for (pg_atomic_uint64& rows : shared.rows_done) pg_atomic_init_u64(&rows, 0);
     auto* scan = static_cast<ParallelTableScanDesc>(shm_toc_allocate(context->toc, scan_bytes));
     table_parallelscan_initialize(table, scan, snapshot);
@@ -216,8 +223,8 @@ std::optional<BuildCounts> build_in_parallel(Relation table, Relation index, Ind
     if (context->nworkers_launched > 0) {
       BarrierInit(&shared.barrier, context->nworkers_launched + 1);
       pg_atomic_exchange_u32(&shared.members, context->nworkers_launched + 1);
-      ConditionVariableBroadcast(&shared.counted);
-      counts = take_part(shared, scan, 0, table, index, info);
+      ConditionVariableBroadcast(&shared.members_known);
+      counts = build_share(shared, scan, 0, table, index, info);
       WaitForParallelWorkersToFinish(context);
     }
   }
@@ -228,11 +235,12 @@ std::optional<BuildCounts> build_in_parallel(Relation table, Relation index, Ind
 }
 
 extern "C" PGDLLEXPORT void metricdb_build_worker(dsm_segment* segment, shm_toc* toc) {
-  auto& shared = *static_cast<Shared*>(shm_toc_lookup(toc, kSharedKey, false));
+  auto& shared = *static_cast<SharedState*>(shm_toc_lookup(toc, kSharedKey, false));
   auto* scan = static_cast<ParallelTableScanDesc>(shm_toc_lookup(toc, kScanKey, false));
   SharedFileSetAttach(&shared.files, segment);
+  // Adding 0 reads with a memory barrier, so the leader's BarrierInit() is visible afterwards.
   while (pg_atomic_fetch_add_u32(&shared.members, 0) == 0) {
-    ConditionVariableSleep(&shared.counted, WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN);
+    ConditionVariableSleep(&shared.members_known, WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN);
   }
   ConditionVariableCancelSleep();
 
@@ -243,7 +251,7 @@ extern "C" PGDLLEXPORT void metricdb_build_worker(dsm_segment* segment, shm_toc*
   Relation index = index_open(shared.index, index_lock);
   IndexInfo* info = BuildIndexInfo(index);
   info->ii_Concurrent = shared.is_concurrent;
-  take_part(shared, scan, ParallelWorkerNumber + 1, table, index, info);
+  build_share(shared, scan, ParallelWorkerNumber + 1, table, index, info);
   index_close(index, index_lock);
   table_close(table, table_lock);
 }
