@@ -9,7 +9,7 @@ extern "C" {
 #include <access/xloginsert.h>
 #include <executor/instrument.h>
 #include <pgstat.h>
-#include <storage/buf_internals.h>
+#include <storage/buf_internals.h> //X
 #include <storage/lmgr.h>
 }
 
@@ -19,19 +19,19 @@ namespace {
 static_assert(BLCKSZ == kPageBytes, "metricdb needs PostgreSQL's default block size");
 static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 
-// A read that takes longer came from storage, and not from the kernel's cache.
-constexpr auto kSlowRead = std::chrono::microseconds(40);
-constexpr uint64_t kSlowReadsBeforeReadingAhead = 4;
-constexpr uint64_t kPagesPerSlowRead = 64;
+// The file grows by this fraction of its size, so that it is seldom extended and little is unused.
+constexpr BlockNumber kGrowthDivisor = 64;
 constexpr BlockNumber kMostBlocksAtOnce = 128;
-// Allocated and not yet written: a few blobs, of interrupted changes or of a build's other workers.
+// How far past the end of the file a write may lie. The blocks between are allocated but not yet
+// written: a few blobs, of interrupted changes or of a build's other workers.
 constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
 
 // Hints outnumber buffers, so that few cached blocks share one.
 constexpr size_t kHintsPerBuffer = 16;
 constexpr size_t kMostHints = size_t{1} << 22;
 
-// Only the parts of the table that are touched take memory.
+// A hash table, without keys, of the buffer in which this connection last found each block. Only
+// the parts of it that are touched take memory.
 std::span<Buffer> connection_hints() {
   static const std::span<Buffer> hints = [] {
     const size_t count = std::min(std::bit_ceil(kHintsPerBuffer * NBuffers), kMostHints);
@@ -42,17 +42,31 @@ std::span<Buffer> connection_hints() {
   return hints;
 }
 
-// Pinning by a hint does not tell the server's clock that the buffer is worth keeping.
-void count_use(Buffer buffer) {
-  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
-  const auto is_full = [](uint32 state) {
-    return BUF_STATE_GET_USAGECOUNT(state) == BM_MAX_USAGE_COUNT;
-  };
-  if (is_full(pg_atomic_read_u32(&descriptor->state))) return;
-  const uint32 state = LockBufHdr(descriptor);
-  UnlockBufHdr(descriptor, is_full(state) ? state : state + BUF_USAGECOUNT_ONE);
+// Indexes count as cached once a connection has found this many pages in a row in shared buffers.
+// Then it pins by hints and does not read ahead. Pinning by a hint does not raise the buffer's usage
+// count, so a hot page may be evicted, but that costs at most one read in this many pins.
+constexpr int kHitsToCountAsCached = 256;
+int hits_until_cached = 0;
+
+bool is_cached() { return hits_until_cached == 0; }
+
+// Runs `read`, and notes whether it found its pages in shared buffers.
+template <class Read>
+void watching_for_misses(Read read) {
+  const int64 reads_before = pgBufferUsage.shared_blks_read;
+  read();
+  hits_until_cached = pgBufferUsage.shared_blks_read > reads_before
+                          ? kHitsToCountAsCached
+                          : std::max(hits_until_cached - 1, 0);
 }
 
+void count_use(Buffer buffer) { //X
+  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1); //X
+  const auto is_full = [](uint32 state) { return BUF_STATE_GET_USAGECOUNT(state) == BM_MAX_USAGE_COUNT; }; //X
+  if (is_full(pg_atomic_read_u32(&descriptor->state))) return; //X
+  const uint32 state = LockBufHdr(descriptor); //X
+  UnlockBufHdr(descriptor, is_full(state) ? state : state + BUF_USAGECOUNT_ONE); //X
+} //X
 // Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
 void fill(::Page to, const PageHeader& page) {
   constexpr size_t kStart = SizeOfPageHeaderData;
@@ -100,31 +114,31 @@ void BufferStore::grow_to_hold(BlockId block) {
   LockRelationForExtension(index_, ExclusiveLock);
   while (!has_block(block)) {
     CHECK_FOR_INTERRUPTS();
-    const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / 64, 1, kMostBlocksAtOnce);
+    const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMostBlocksAtOnce);
     extend_relation(index_, known_blocks_, static_cast<int>(count));
     known_blocks_ += count;
   }
   UnlockRelationForExtension(index_, ExclusiveLock);
 }
 
-// Looking a block up in the server's hash table costs about as much as sifting it, and a hint
-// spares that.
+// A hint spares looking the block up in the server's hash table of buffers.
 Buffer BufferStore::read(BlockId block) {
   Buffer& hint = hint_for(block);
-  if (hint > 0 && strategy == nullptr && pin_if_it_holds(hint, index_, block)) {
-    count_use(hint);
+  if ((work_mem & 1) && hint > 0 && pin_if_it_holds(hint, index_, block)) { count_use(hint); pgstat_count_buffer_read(index_); pgstat_count_buffer_hit(index_); return hint; } //X
+  if ((work_mem & 32) && hint > 0 && pin_if_it_holds(hint, index_, block)) { return hint; } //X
+  if (!(work_mem & 4)) //X
+  if (is_cached() && hint > 0 && strategy == nullptr && pin_if_it_holds(hint, index_, block)) {
     pgstat_count_buffer_read(index_);
     pgstat_count_buffer_hit(index_);
     return hint;
   }
   if (!has_block(block)) return InvalidBuffer;
-  const int64 reads_before = pgBufferUsage.shared_blks_read;
-  const auto start = std::chrono::steady_clock::now();
-  hint = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
-  if (pgBufferUsage.shared_blks_read > reads_before &&
-      std::chrono::steady_clock::now() - start > kSlowRead) {
-    ++slow_reads_;
+  if (!announced_.empty()) {
+    watching_for_misses([&] { read_blocks(index_, strategy, {announced_.data(), announced_.size()}); });
+    announced_.clear();
   }
+  watching_for_misses(
+      [&] { hint = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy); });
   return hint;
 }
 
@@ -142,17 +156,16 @@ const PageHeader* BufferStore::pin(BlockId block) {
 void BufferStore::unpin() noexcept { UnlockReleaseBuffer(pinned_); }
 
 void BufferStore::announce(BlockId block) {
-  // Reading ahead costs a system call a page, which pays only where reads have proved slow.
-  if (slow_reads_ >= kSlowReadsBeforeReadingAhead + pages_read / kPagesPerSlowRead &&
-      block < known_blocks_) {
-    call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); });
+  if (work_mem & 8) { if (!is_cached() && block < known_blocks_) call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); }); } else if (!(work_mem & 16)) //X
+  if (!is_cached() && block < known_blocks_ && announced_.size() < announced_.capacity()) {
+    announced_.push_back(block);
   }
 }
 
 const uint8_t* BufferStore::guess_address(BlockId block) {
   const Buffer buffer = hint_for(block);
   if (buffer <= 0) return nullptr;
-  __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+  if (work_mem & 2) __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1); //X
   return reinterpret_cast<const uint8_t*>(BufferGetPage(buffer));
 }
 

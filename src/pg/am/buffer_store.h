@@ -1,7 +1,7 @@
 // The page store over shared buffers and WAL.
 #pragma once
 
-#include <chrono>
+#include <boost/container/static_vector.hpp>
 #include <span>
 
 #include "storage/page_store.h"
@@ -47,7 +47,7 @@ class BufferStore final : public PageStore {
   Relation index_;
   std::span<Buffer> hints_;
   BlockNumber known_blocks_ = 1;  // the file never shrinks
-  uint64_t slow_reads_ = 0;
+  boost::container::static_vector<BlockNumber, 64> announced_;
   Buffer pinned_ = InvalidBuffer;
   ResourceOwner lock_owner_ = nullptr;
 };

@@ -9,6 +9,9 @@ extern "C" {
 #include <nodes/execnodes.h>
 #include <optimizer/optimizer.h>
 #include <storage/bufmgr.h>
+#if PG_VERSION_NUM >= 170000
+#include <storage/read_stream.h>
+#endif
 #include <storage/smgr.h>
 #include <utils/acl.h>
 #include <utils/rel.h>
@@ -28,6 +31,28 @@ inline void extend_relation(Relation relation, BlockNumber from, int count) {
 #endif
 }
 
+// Brings blocks into shared buffers, with their reads combined or in flight together. Before 17 it
+// only advises the kernel to read them.
+inline void read_blocks(Relation relation, [[maybe_unused]] BufferAccessStrategy strategy,
+                        std::span<const BlockNumber> blocks) {
+#if PG_VERSION_NUM >= 170000
+  const auto next_block = [](ReadStream* /*stream*/, void* state, void* /*buffer_data*/) {
+    auto& rest = *static_cast<std::span<const BlockNumber>*>(state);
+    return rest.empty() ? InvalidBlockNumber : std::exchange(rest, rest.subspan(1)).front();
+  };
+  const int flags = READ_STREAM_FULL | (strategy != nullptr ? READ_STREAM_MAINTENANCE : 0);
+  ReadStream* stream =
+      read_stream_begin_relation(flags, strategy, relation, MAIN_FORKNUM, next_block, &blocks, 0);
+  for (Buffer buffer; (buffer = read_stream_next_buffer(stream, nullptr)) != InvalidBuffer;) {
+    ReleaseBuffer(buffer);
+  }
+  read_stream_end(stream);
+#else
+  for (const BlockNumber block : blocks) PrefetchBuffer(relation, MAIN_FORKNUM, block);
+#endif
+}
+
+// Pins the buffer, unless it has been given to another block.
 inline bool pin_if_it_holds(Buffer buffer, Relation relation, BlockNumber block) {
 #if PG_VERSION_NUM >= 160000
   return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);

@@ -45,6 +45,7 @@ class Counter {
     }
     census_.node_pages += claim();
     if (node.height > 1) return;
+    for (const Entry& entry : node.entries) index_.store.announce(entry.child.block);
     for (const Entry& entry : node.entries) {
       const RegionLayout layout(index_.sketch(meta_, entry.model), index_.filter_columns);
       const RegionInfo region = read_region_info(index_.store, layout, entry.child);
