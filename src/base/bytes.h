@@ -1,7 +1,6 @@
 // Untyped bytes: keys, codes and stored models. None is assumed to be aligned.
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -10,8 +9,6 @@
 #include "base/host.h"
 
 namespace metricdb {
-
-static_assert(std::endian::native == std::endian::little, "metricdb needs a little-endian machine");
 
 using Bytes = std::span<const uint8_t>;
 using ByteVector = Vector<uint8_t>;

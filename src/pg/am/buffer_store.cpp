@@ -16,6 +16,7 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
+static_assert(std::endian::native == std::endian::little, "metricdb needs a little-endian machine");
 static_assert(BLCKSZ == kPageBytes, "metricdb needs PostgreSQL's default block size");
 static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 

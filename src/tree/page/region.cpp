@@ -83,6 +83,7 @@ size_t RegionLayout::record_bytes(const RegionInfo& region, size_t slot, const R
 
 void RegionLayout::put_record(const RegionInfo& region, size_t slot, const Row& row, RowPage& page,
                               size_t record) const {
+  static_assert(std::endian::native == std::endian::little);
   uint8_t* to = &page.data[page.start(record)];
   const auto put = [&](Bytes bytes) { to = std::ranges::copy(bytes, to).out; };
   put(bytes_of(&row.id).first(kRowIdBytes));
