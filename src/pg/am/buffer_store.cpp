@@ -9,7 +9,6 @@ extern "C" {
 #include <access/xloginsert.h>
 #include <executor/instrument.h>
 #include <pgstat.h>
-#include <storage/buf_internals.h> //X
 #include <storage/lmgr.h>
 }
 
@@ -44,8 +43,8 @@ std::span<Buffer> connection_hints() {
 }
 
 // Indexes count as cached once a connection has found this many pages in a row in shared buffers.
-// Then it pins by hints and does not read ahead. Pinning by a hint does not raise the buffer's usage
-// count, so a hot page may be evicted, but that costs at most one read in this many pins.
+// Then it pins by hints and does not read ahead. Pinning by a hint does not raise the buffer's
+// usage count, so a hot page may be evicted, but that costs at most one read in this many pins.
 constexpr int kHitsToCountAsCached = 256;
 int hits_until_cached = 0;
 
@@ -61,13 +60,6 @@ void watching_for_misses(Read read) {
                           : std::max(hits_until_cached - 1, 0);
 }
 
-void count_use(Buffer buffer) { //X
-  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1); //X
-  const auto is_full = [](uint32 state) { return BUF_STATE_GET_USAGECOUNT(state) == BM_MAX_USAGE_COUNT; }; //X
-  if (is_full(pg_atomic_read_u32(&descriptor->state))) return; //X
-  const uint32 state = LockBufHdr(descriptor); //X
-  UnlockBufHdr(descriptor, is_full(state) ? state : state + BUF_USAGECOUNT_ONE); //X
-} //X
 // Generic WAL and full-page images leave out what lies above pd_lower, and replay it as zeros.
 void fill(::Page to, const PageHeader& page) {
   constexpr size_t kStart = SizeOfPageHeaderData;
@@ -77,7 +69,7 @@ void fill(::Page to, const PageHeader& page) {
   header->pd_upper = header->pd_special = BLCKSZ;
 }
 
-// Takes a locked buffer, and releases it.
+// Overwrites the page in a locked buffer, and releases the buffer.
 void replace_page(Buffer buffer, const PageHeader& page, bool needs_wal) {
   START_CRIT_SECTION();
   PageInit(BufferGetPage(buffer), BLCKSZ, 0);
@@ -88,8 +80,8 @@ void replace_page(Buffer buffer, const PageHeader& page, bool needs_wal) {
   UnlockReleaseBuffer(buffer);
 }
 
-// A tuple lock on the index. Unlike a page lock, it may be held while other locks are taken, as a
-// user's distance function will.
+// Each Lock is a tuple lock on the index. The server forbids taking other locks while a page lock
+// is held, and a user's distance function may take some.
 LOCKTAG tag_of(Relation index, Lock lock) {
   LOCKTAG tag;
   const LockRelId id = index->rd_lockInfo.lockRelId;
@@ -110,34 +102,35 @@ bool BufferStore::has_block(BlockId block) {
   return block < known_blocks_;
 }
 
-// A build's workers write at the same time.
+// The lock is needed because a build's workers write at the same time.
 void BufferStore::grow_to_hold(BlockId block) {
   LockRelationForExtension(index_, ExclusiveLock);
   while (!has_block(block)) {
     CHECK_FOR_INTERRUPTS();
-    const BlockNumber count = std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMostBlocksAtOnce);
+    const BlockNumber count =
+        std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMostBlocksAtOnce);
     extend_relation(index_, known_blocks_, static_cast<int>(count));
     known_blocks_ += count;
   }
   UnlockRelationForExtension(index_, ExclusiveLock);
 }
 
-// A hint spares looking the block up in the server's hash table of buffers.
+// A hint spares looking the block up in the server's hash table of buffers. Without that, cached
+// searches of words and of images took 15% and 18% more CPU time (medians of interleaved runs).
 Buffer BufferStore::read(BlockId block) {
   Buffer& hint = hint_for(block);
-  if ((work_mem & 1) && hint > 0 && pin_if_it_holds(hint, index_, block)) { count_use(hint); pgstat_count_buffer_read(index_); pgstat_count_buffer_hit(index_); return hint; } //X
-  if ((work_mem & 32) && hint > 0 && pin_if_it_holds(hint, index_, block)) { return hint; } //X
-  if (!(work_mem & 4)) //X
   if (is_cached() && hint > 0 && strategy == nullptr && pin_if_it_holds(hint, index_, block)) {
     pgstat_count_buffer_read(index_);
     pgstat_count_buffer_hit(index_);
     return hint;
   }
   if (!has_block(block)) return InvalidBuffer;
-  if (!announced_.empty()) {
-    watching_for_misses([&] { read_blocks(index_, strategy, {announced_.data(), announced_.size()}); });
-    announced_.clear();
+  if (announced_.size() > 1) {
+    watching_for_misses([&] {
+      read_blocks(index_, strategy, {announced_.data(), announced_.size()});
+    });
   }
+  announced_.clear();
   watching_for_misses(
       [&] { hint = ReadBufferExtended(index_, MAIN_FORKNUM, block, RBM_NORMAL, strategy); });
   return hint;
@@ -156,8 +149,8 @@ const PageHeader* BufferStore::pin(BlockId block) {
 
 void BufferStore::unpin() noexcept { UnlockReleaseBuffer(pinned_); }
 
+// The blocks are read together at the next pin.
 void BufferStore::announce(BlockId block) {
-  if (work_mem & 8) { if (!is_cached() && block < known_blocks_) call_server([&] { PrefetchBuffer(index_, MAIN_FORKNUM, block); }); } else if (!(work_mem & 16)) //X
   if (!is_cached() && block < known_blocks_ && announced_.size() < announced_.capacity()) {
     announced_.push_back(block);
   }
@@ -166,7 +159,6 @@ void BufferStore::announce(BlockId block) {
 const uint8_t* BufferStore::guess_address(BlockId block) {
   const Buffer buffer = hint_for(block);
   if (buffer <= 0) return nullptr;
-  if (work_mem & 2) __builtin_prefetch(GetBufferDescriptor(buffer - 1), 1); //X
   return reinterpret_cast<const uint8_t*>(BufferGetPage(buffer));
 }
 

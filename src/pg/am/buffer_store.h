@@ -32,11 +32,14 @@ class BufferStore final : public PageStore {
   bool try_lock(Lock lock) override;
   void unlock(Lock lock) noexcept override;
 
-  BufferAccessStrategy strategy = nullptr;  // VACUUM's
-  Snapshot snapshot = nullptr;              // a scan's
+  BufferAccessStrategy strategy = nullptr;  // set by VACUUM, to read through its ring of buffers
+  Snapshot snapshot = nullptr;              // set by a scan, to enforce old_snapshot_threshold
   uint64_t pages_read = 0;
 
  private:
+  // Enough for all pages of a region. Further ones are not read ahead.
+  static constexpr size_t kMostAnnounced = 64;
+
   // Where the block was last seen in shared buffers. A hint may be wrong.
   Buffer& hint_for(BlockId block);
   bool has_block(BlockId block);
@@ -46,8 +49,8 @@ class BufferStore final : public PageStore {
 
   Relation index_;
   std::span<Buffer> hints_;
-  BlockNumber known_blocks_ = 1;  // the file never shrinks
-  boost::container::static_vector<BlockNumber, 64> announced_;
+  BlockNumber known_blocks_ = 1;  // the file has at least these, since it never shrinks
+  boost::container::static_vector<BlockNumber, kMostAnnounced> announced_;
   Buffer pinned_ = InvalidBuffer;
   ResourceOwner lock_owner_ = nullptr;
 };

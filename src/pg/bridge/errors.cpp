@@ -25,8 +25,9 @@ int sqlstate_of(ErrorKind kind) {
   return ERRCODE_INTERNAL_ERROR;
 }
 
-// Copies a text out of an exception without raising inside the catch block.
-const char* keep(const char* text) {
+// Copies an exception's text so that it outlives the catch block, where no server error may be
+// raised. Returns null if the text is empty or there is no memory.
+const char* copy_text(const char* text) {
   const size_t bytes = strlen(text) + 1;
   void* copy = bytes > 1 ? palloc_extended(bytes, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE) : nullptr;
   return copy != nullptr ? static_cast<const char*>(memcpy(copy, text, bytes)) : nullptr;
@@ -60,14 +61,14 @@ void detail::run_catching_exceptions(Thunk thunk, void* closure) {
     sqlstate = 0;
   } catch (const Error& error) {
     sqlstate = sqlstate_of(error.kind);
-    message = keep(error.message.c_str());
-    detail = keep(error.detail.c_str());
-    hint = keep(error.hint.c_str());
+    message = copy_text(error.message.c_str());
+    detail = copy_text(error.detail.c_str());
+    hint = copy_text(error.hint.c_str());
   } catch (const std::bad_alloc&) {
     sqlstate = ERRCODE_OUT_OF_MEMORY;
   } catch (const std::exception& error) {
     sqlstate = ERRCODE_INTERNAL_ERROR;
-    message = keep(error.what());
+    message = copy_text(error.what());
   }
   if (sqlstate == 0) PG_RE_THROW();
   ereport(ERROR, errcode(sqlstate), errmsg("%s", message != nullptr ? message : "out of memory"),

@@ -11,7 +11,8 @@
 
 namespace metricdb::pg {
 
-// Stands for an error that is still on the server's error stack, whole. Never swallow it.
+// Thrown in place of a server error, which stays on the server's error stack until call_core()
+// raises it again. Never swallow it.
 struct ServerError {};
 
 namespace detail {

@@ -77,7 +77,8 @@ class Removal {
     index_.host.check_cancel();
     const RegionLayout layout(index_.sketch(meta, ref.model), index_.filter_columns);
     const RegionInfo region = read_region_info(index_.store, layout, ref.head);
-    for (size_t at = 0; at < region.row_pages; ++at) index_.store.announce(region.row_page(at).block);
+    for (size_t at = 0; at < region.row_pages; ++at)
+      index_.store.announce(region.row_page(at).block);
     rows_.clear();
     for_each_record(index_.store, layout, region, region.live,
                     [&](size_t slot, const Row& row) { rows_.emplace_back(slot, row.id); });
