@@ -11,8 +11,7 @@
 
 namespace metricdb::pg {
 
-// Thrown in place of a server error, which stays on the server's error stack until call_core()
-// raises it again. Never swallow it.
+// Thrown for a server error, which call_core() raises again unchanged. Never swallow it.
 struct ServerError {};
 
 namespace detail {
