@@ -127,6 +127,14 @@ class Sketch {
     return std::nullopt;
   }
 
+  // The keys of rows that the model has copies of, such as pivots.
+  virtual std::span<const Bytes> copied_keys() const { return {}; }
+  // The original numbers of the pivots that SketchFamily::drop_keys() has removed. The coordinate
+  // of that number, if there is one, is now zero in every position.
+  virtual std::span<const size_t> dropped_pivots() const { return {}; }
+  // Whether so many keys have been dropped that the index should train a new model.
+  virtual bool needs_training() const { return false; }
+
   // Writes the keys' codes, concatenated. Every valid key gets a code whose bounds are correct.
   // Returns how many keys are outliers to the model; many outliers make the index train again.
   virtual size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
@@ -187,6 +195,12 @@ class SketchFamily {
 
   // The sketch takes over `model`, which was allocated from `host`.
   virtual Owned<Sketch> open(ByteVector model, Host& host) const = 0;
+
+  // Returns the model without the keys at the given ascending indexes of Sketch::copied_keys().
+  // Codes and boxes that were made with the model stay valid. It computes no distance.
+  virtual ByteVector drop_keys(Bytes model, std::span<const size_t> /*which*/, Host& host) const {
+    return {model.begin(), model.end(), host};
+  }
 };
 
 }  // namespace metricdb

@@ -13,6 +13,10 @@ BlobListPage read_list(PageStore& store, PageRef blob) {
   return list;
 }
 
+size_t used_bytes(const BlobListPage& list) {
+  return offsetof(BlobListPage, blocks) + list.count * sizeof(BlockId);
+}
+
 }  // namespace
 
 void read_blob(PageStore& store, PageRef blob, BlobPlace place, uint8_t* to) {
@@ -57,12 +61,15 @@ BlobAppender::BlobAppender(Writer& writer, PageStore& store, PageRef blob, size_
   expect(pages <= list_.blocks.size() && size <= list_.count * kDataBytes,
          "A blob's length is out of range.");
   if (!blob) blob_ = writer.allocate();
-  // An interrupted append may have left pages in the list, beyond the length. They serve now.
+  // An interrupted append may have left pages in the list, beyond the length. They are used first.
   if (pages > list_.count) {
     writer.allocate(std::span(list_.blocks).subspan(list_.count, pages - list_.count));
     list_.count = pages;
-    const size_t used = offsetof(BlobListPage, blocks) + pages * sizeof(BlockId);
-    blob ? writer.update(blob_.block, list_, used) : writer.create(blob_, list_, used);
+    if (blob) {
+      extends_list_ = true;
+    } else {
+      writer.create(blob_, list_, used_bytes(list_));
+    }
   }
   if (size % kDataBytes != 0) {
     page_ = read_page<BlobDataPage>(store, {list_.blocks[size / kDataBytes], blob_.stamp});
@@ -93,6 +100,8 @@ void BlobAppender::flush() {
   } else {
     writer_.create({list_.blocks[index], blob_.stamp}, page_, used);
   }
+  // The list is written last, so that it never names pages for which the disk had no room.
+  if (size_ == end_ && extends_list_) writer_.commit(blob_.block, list_, used_bytes(list_));
 }
 
 }  // namespace metricdb

@@ -48,7 +48,8 @@ static_assert(sizeof(BlobDataPage) == kPageBytes);
 class BlobAppender {
  public:
   // Makes room for exactly `more` bytes, at least one, after the first `size` of `blob`, or in a
-  // new blob if that is none. All is written once they have been appended.
+  // new blob if that is none. All is written once they have been appended. Adding pages to an
+  // existing blob is a change of its own, so the writer must have none under way.
   BlobAppender(Writer& writer, PageStore& store, PageRef blob, size_t size, size_t more);
 
   BlobPlace append(Bytes bytes);
@@ -62,6 +63,7 @@ class BlobAppender {
   size_t start_;
   size_t size_;
   size_t end_;
+  bool extends_list_ = false;  // of an existing blob
   BlobListPage list_;
   BlobDataPage page_;
 };

@@ -24,6 +24,16 @@ struct FreeQueue {
   uint32_t count = 0;
 };
 
+// A change that has written all but the one page that commits it. If that write has happened, the
+// page count and the free queue are the ones here. See Writer.
+struct PendingChange {
+  BlockId block = 0;    // of that page
+  uint16_t offset = 0;  // of a byte that the write changes; 0 if no change is pending
+  uint16_t value = 0;   // of that byte afterwards
+  uint32_t page_count = 0;
+  FreeQueue free;
+};
+
 // What searches for the index's own keys showed. See tree/search/recall.h.
 struct Calibration {
   static constexpr size_t kSizes = 5;
@@ -64,9 +74,9 @@ struct Meta {
   uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
   FreeQueue free;
   uint8_t migrating = 0;
-  uint8_t changing = 0;    // some pages are neither linked nor free
-  uint8_t leaked = 0;      // such a change was interrupted
-  uint8_t broken_off = 0;  // attempts in a row to migrate a region that did not finish
+  uint8_t may_have_deleted_keys = 0;  // as pivots or centres: the next VACUUM has to look
+  uint8_t needs_training = 0;         // VACUUM has dropped many of `model`'s pivots
+  uint8_t broken_off = 0;             // attempts in a row to migrate a region that did not finish
 
   // A bit for each optional structure that the index has. A release does not use an index that has
   // a bit it does not know, so adding such a structure needs no new format.
@@ -75,9 +85,14 @@ struct Meta {
   // The server's full id of a transaction that left rows out of the index, or 0. See pg/am/trust.h.
   uint64_t missed_by = 0;
 
+  PendingChange pending;
+  // While VACUUM makes the entries that name the first model name the second, with fewer pivots.
+  PageRef replaced_model;
+  PageRef replacement;
+
   Calibration calibration;
 };
-static_assert(sizeof(Meta) == 4040);
+static_assert(sizeof(Meta) == 4096);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

@@ -20,9 +20,10 @@ struct FreeListPage {
 };
 static_assert(sizeof(FreeListPage) == kPageBytes);
 
-// A scan that meets a reused page has to walk the tree again. The queue keeps its newest blocks
-// back, so that this happens only to scans that are much slower than the writers.
-size_t blocks_kept_back(const Meta& meta) { return std::min<size_t>(meta.page_count / 32, 8192); }
+// A scan that meets a reused page has to walk the tree again. So the most recently freed blocks are
+// not reused yet, and it happens only to scans that are much slower than the writers.
+constexpr size_t kPagesPerReservedBlock = 32;
+constexpr size_t kMaxReservedBlocks = 8192;
 
 void check_positions(const FreeQueue& queue) {
   expect(queue.taken <= FreeListPage::kCapacity && queue.added <= FreeListPage::kCapacity,
@@ -34,6 +35,20 @@ PageStore& locked(PageStore& store) {
   return store;
 }
 
+const uint8_t* bytes_of_page(const PageHeader& page) {
+  return reinterpret_cast<const uint8_t*>(&page);
+}
+
+// Returns inspect(bytes) for a page of any kind.
+template <class Inspect>
+size_t with_bytes(PageStore& store, BlockId block, Inspect inspect) {
+  const PageHeader* page = store.pin(block);
+  expect(page != nullptr, "A change names a block that does not exist.");
+  const size_t result = inspect(bytes_of_page(*page));
+  store.unpin();
+  return result;
+}
+
 }  // namespace
 
 Writer::Writer(PageStore& store, Host& host, BlockSource* source)
@@ -43,8 +58,13 @@ Writer::Writer(PageStore& store, Host& host, BlockSource* source)
 
 Writer::Writer(PageStore& store, Host& host, std::adopt_lock_t /*unused*/)
     : store_(store), lock_(store, Lock::kWriter), meta_(read_meta(store)), retired_(host) {
+  if (meta_.pending.offset != 0) {
+    resolve_pending_change(store, meta_);
+    save_meta();  // before anything else changes the page that gave the answer
+  }
   check_positions(meta_.free);
-  meta_.leaked |= meta_.changing;
+  page_count_ = meta_.page_count;
+  free_ = meta_.free;
 }
 
 void Writer::save_meta() { update(kMetaRef.block, meta_); }
@@ -55,14 +75,13 @@ uint32_t Writer::allocate(std::span<BlockId> blocks) {
     return blocks[0];
   }
   for (BlockId& block : blocks.subspan(take_free(blocks))) {
-    if (meta_.page_count == UINT32_MAX) {
+    if (page_count_ == UINT32_MAX) {
       throw Error(ErrorKind::kLimitExceeded, "metric index cannot grow beyond 32 TB");
     }
-    block = meta_.page_count++;
+    block = page_count_++;
   }
   if (++meta_.last_stamp == 0) meta_.last_stamp = kMetaRef.stamp + 1;
-  meta_.changing = 1;
-  save_meta();
+  has_allocated_ = true;
   return meta_.last_stamp;
 }
 
@@ -73,70 +92,103 @@ PageRef Writer::allocate() {
 }
 
 size_t Writer::take_free(std::span<BlockId> blocks) {
-  FreeQueue& queue = meta_.free;
-  const size_t kept = blocks_kept_back(meta_);
+  const size_t reserved = std::min(page_count_ / kPagesPerReservedBlock, kMaxReservedBlocks);
   size_t done = 0;
-  while (done < blocks.size() && queue.count > kept) {
-    const Pinned<FreeListPage> list(store_, queue.first);
-    if (queue.taken == FreeListPage::kCapacity) {
-      blocks[done++] = queue.first.block;
-      queue.first = list->next;
-      queue.taken = 0;
-    } else {
-      for (; done < blocks.size() && queue.count > kept && queue.taken < FreeListPage::kCapacity;
-           --queue.count) {
-        const BlockId block = list->blocks[queue.taken++];
-        expect(block != kMetaRef.block && block < meta_.page_count,
-               "The free queue names a block that does not exist.");
-        blocks[done++] = block;
-      }
+  const auto takes_more = [&] { return done < blocks.size() && free_.count > reserved; };
+  while (takes_more()) {
+    const Pinned<FreeListPage> list(store_, free_.first);
+    if (free_.taken == FreeListPage::kCapacity) {
+      // The committed queue still starts on this page, so it cannot be overwritten yet.
+      retire(free_.first.block);
+      expect(retired_.size() <= page_count_, "The free queue has a cycle.");
+      free_.first = list->next;
+      free_.taken = 0;
+      continue;
+    }
+    for (; takes_more() && free_.taken < FreeListPage::kCapacity; --free_.count) {
+      const BlockId block = list->blocks[free_.taken++];
+      expect(block != kMetaRef.block && block < page_count_,
+             "The free queue names a block that does not exist.");
+      blocks[done++] = block;
     }
   }
   return done;
 }
 
-void Writer::retire(BlockId block) {
-  if (meta_.changing == 0) {
-    meta_.changing = 1;
-    save_meta();
+// The metapage says which list page is the last, and how much of it counts. What is written beyond
+// that has no effect before the commit.
+void Writer::enqueue_retired() {
+  constexpr size_t kCapacity = FreeListPage::kCapacity;
+  // New list pages are allocated first, since the retired blocks are still in use.
+  Vector<PageRef> new_lists(retired_.get_stored_allocator().host());
+  size_t room = free_.last ? kCapacity - free_.added : 0;
+  for (; room < retired_.size(); room += kCapacity) new_lists.push_back(allocate());
+
+  std::span<const BlockId> blocks = span_of(retired_);
+  const auto append = [&](FreeListPage& list, PageRef next) {
+    const size_t count = std::min(blocks.size(), kCapacity - free_.added);
+    std::copy_n(blocks.begin(), count, list.blocks.begin() + free_.added);
+    blocks = blocks.subspan(count);
+    free_.added += count;
+    free_.count += count;
+    list.next = next;
+    return FreeListPage::bytes_for(free_.added);
+  };
+  const auto new_list = [&](size_t at) {
+    return at < new_lists.size() ? new_lists[at] : PageRef{};
+  };
+  if (!free_.last) {
+    free_.first = new_list(0);
+  } else if (!blocks.empty()) {
+    auto list = read_page<FreeListPage>(store_, free_.last);
+    update(free_.last.block, list, append(list, new_list(0)));
   }
-  retired_.push_back(block);
+  for (size_t at = 0; at < new_lists.size(); ++at) {
+    FreeListPage list;
+    free_.last = new_lists[at];
+    free_.added = 0;
+    create(free_.last, list, append(list, new_list(at + 1)));
+  }
+  retired_.clear();
 }
 
-void Writer::finish() {
-  if (meta_.changing == 0) return;
-  enqueue(span_of(retired_));
-  retired_.clear();
-  meta_.changing = 0;
+void Writer::commit() {
+  enqueue_retired();
+  meta_.page_count = page_count_;
+  meta_.free = free_;
+  meta_.pending = {};
+  has_allocated_ = false;
   save_meta();
 }
 
-// The metapage says how much of the last list counts, so a list may be written ahead of it.
-void Writer::enqueue(std::span<const BlockId> blocks) {
-  FreeQueue& queue = meta_.free;
-  while (!blocks.empty()) {
-    if (!queue.last || queue.added == FreeListPage::kCapacity) {
-      const PageRef fresh = allocate();
-      FreeListPage list;
-      create(fresh, list, FreeListPage::bytes_for(0));
-      if (queue.last) {
-        list = read_page<FreeListPage>(store_, queue.last);
-        list.next = fresh;
-        update(queue.last.block, list);
-      } else {
-        queue.first = fresh;
-      }
-      queue.last = fresh;
-      queue.added = 0;
-    }
-    auto list = read_page<FreeListPage>(store_, queue.last);
-    const size_t count = std::min(blocks.size(), FreeListPage::kCapacity - queue.added);
-    std::copy_n(blocks.begin(), count, &list.blocks[queue.added]);
-    queue.added += count;
-    queue.count += count;
-    update(queue.last.block, list, FreeListPage::bytes_for(queue.added));
-    blocks = blocks.subspan(count);
+// The page and the metapage cannot be written at once. So the metapage first records what the
+// change does to the free space, and how the next writer can tell whether the page was written.
+void Writer::commit_page(BlockId block, const PageHeader& page) {
+  if (!has_allocated_ && retired_.empty()) {
+    store_.write(block, page, false);
+    return;
   }
+  enqueue_retired();
+  const uint8_t* after = bytes_of_page(page);
+  const size_t offset = with_bytes(store_, block, [&](const uint8_t* before) {
+    constexpr size_t kStart = sizeof(PageHeader::server);
+    return std::mismatch(after + kStart, after + page.used - 1, before + kStart).first - after;
+  });
+  meta_.pending = {block, static_cast<uint16_t>(offset), after[offset], page_count_, free_};
+  save_meta();
+  store_.write(block, page, false);
+  commit();
+}
+
+void resolve_pending_change(PageStore& store, Meta& meta) {
+  const PendingChange change = std::exchange(meta.pending, {});
+  if (change.offset == 0) return;
+  expect(change.offset < kPageBytes && change.page_count >= meta.page_count,
+         "The metapage's pending change is out of range.");
+  const auto byte = [&](const uint8_t* page) { return page[change.offset]; };
+  if (with_bytes(store, change.block, byte) != change.value) return;
+  meta.page_count = change.page_count;
+  meta.free = change.free;
 }
 
 void list_free_blocks(PageStore& store, const Meta& meta, Vector<BlockId>& blocks) {

@@ -8,6 +8,8 @@ from table import BITMAP, INDEX, Table, force
 
 # The server itself acts on the first bytes of a page: its place in the WAL, and its checksum.
 SERVERS_BYTES = 12
+# data_corrupted is the server's own verdict on a page header; index_corrupted is ours.
+DAMAGE_STATES = {"XX001", "XX002"}
 
 
 def damage(pages, rng):
@@ -58,8 +60,9 @@ def use_every_way(table):
             use()
         except psycopg.errors.QueryCanceled:
             pytest.fail(f"{table.name} hangs")
-        except psycopg.Error:
+        except psycopg.Error as error:
             assert not db.broken, f"{table.name} crashes the server"
+            assert error.sqlstate in DAMAGE_STATES, f"{table.name}: {error.sqlstate} {error}"
             errors += 1
     return errors
 

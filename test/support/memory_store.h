@@ -1,4 +1,5 @@
-// The page store in memory. It can crash, and run a test's code between any two page accesses.
+// The page store in memory. It can crash, refuse writes, and run a test's code between any two page
+// accesses.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -11,6 +12,8 @@
 #include "storage/page_store.h"
 
 namespace metricdb::testing {
+
+struct WriteRefused {};
 
 class MemoryStore final : public PageStore {
  public:
@@ -33,6 +36,8 @@ class MemoryStore final : public PageStore {
     EXPECT_FALSE(is_pinned_);
     EXPECT_TRUE(fresh || block < pages.size());
     EXPECT_TRUE(is_locked(Lock::kWriter) || pages.empty());
+    if (block >= max_pages || (writes_until_refusal > 0 && --writes_until_refusal == 0))
+      throw WriteRefused{};
     if (block >= pages.size()) pages.resize(block + 1);
     auto copy = std::make_shared<Page>();
     std::memcpy(static_cast<void*>(copy.get()), &page, page.used);
@@ -53,6 +58,8 @@ class MemoryStore final : public PageStore {
 
   // A write replaces a page, so a copy of this list is the file as a crash would leave it.
   std::vector<std::shared_ptr<const Page>> pages;
+  size_t max_pages = SIZE_MAX;        // the size of the disk
+  uint64_t writes_until_refusal = 0;  // 0: never
   // Neither runs during the other, or during itself.
   std::function<void()> before_pin;
   std::function<void()> after_write;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "base/error.h"
@@ -35,20 +36,22 @@ inline double toy_distance(Bytes a, Bytes b) {
 class ToyMetric final : public Metric {
  public:
   Owned<Probe> probe(Bytes query, Host& host) const override {
-    return make_owned<ToyProbe>(host, query, calls);
+    return make_owned<ToyProbe>(host, query, *this);
   }
 
   mutable uint64_t calls = 0;
+  std::function<void(Bytes, Bytes)> before_call;  // is given both keys, and may throw
 
  private:
   struct ToyProbe final : Probe {
-    ToyProbe(Bytes query, uint64_t& calls) : query(query), calls(calls) {}
+    ToyProbe(Bytes query, const ToyMetric& metric) : query(query), metric(metric) {}
     double distance(Bytes key, double /*limit*/) override {
-      ++calls;
+      ++metric.calls;
+      if (metric.before_call) metric.before_call(query, key);
       return toy_distance(query, key);
     }
     Bytes query;
-    uint64_t& calls;
+    const ToyMetric& metric;
   };
 };
 
@@ -58,6 +61,7 @@ struct ToyTraits {
   bool has_balls = false;
   bool has_boxes = true;
   SplitRule rule = SplitRule::kTwoMeans;
+  bool has_pivots = false;  // the real pivot sketch in place of the toy one; it allows no NaN
 };
 
 class ToySketch final : public Sketch {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/random.h"
+#include "sketch/pivot/pivot.h"
 #include "support/memory_store.h"
 #include "support/test_host.h"
 #include "support/toy_space.h"
@@ -74,6 +75,7 @@ class ToyTable {
   MemoryStore store;
   ToyMetric metric;
   ToyFamily family;
+  PivotFamily pivot_family{{.whole = true, .may_change = true}};
   ToyRows rows;
   std::set<RowId> dead;  // with the row whose insert is under way
 
@@ -89,12 +91,15 @@ class ToyTable {
   };
 
   RowId take_id();
+  const SketchFamily& chosen_family() const {
+    return traits.has_pivots ? static_cast<const SketchFamily&>(pivot_family) : family;
+  }
 
   Cache cache_;
   RowId last_id_ = 0;
 
  public:
-  Index index{store, host, metric, family, cache_, {}, 1};
+  Index index{store, host, metric, chosen_family(), cache_, {}, 1};
 };
 
 }  // namespace metricdb::testing

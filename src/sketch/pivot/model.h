@@ -1,9 +1,9 @@
-// The stored form of a pivot sketch: this header, then a PivotEntry and a key for each pivot and
-// each control key.
+// The stored form of a pivot sketch: this header, and then for each pivot and each control key a
+// PivotEntry, the key, and its control_value() distance to every one of these keys. Measuring those
+// again shows whether a user has changed the distance function.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -21,16 +21,9 @@ struct PivotHeader {
   uint8_t code_bytes;  // 1: whole distances, with 255 for any greater; 4: floats
   uint8_t whole;
   uint8_t expensive;  // whether the tree is to use the triangle too
-  uint8_t controls;   // keys that are stored only for their ControlDistances
+  uint8_t controls;   // keys that are stored only for their distances
 };
 static_assert(sizeof(PivotHeader) == 48);
-
-// A distance to another of the model's keys. Measuring it again shows whether a user has changed
-// the distance function.
-struct ControlDistance {
-  uint32_t to;
-  float distance;
-};
 
 // Finite, so that differences are numbers.
 inline float control_value(double distance) {
@@ -38,9 +31,12 @@ inline float control_value(double distance) {
 }
 
 struct PivotEntry {
+  // In `key_bytes`: no row has this key any more, so neither it nor its distances follow. A dropped
+  // pivot's column of the codes is unused.
+  static constexpr uint32_t kDropped = UINT32_MAX;
+
   uint32_t key_bytes;
-  float origin;                             // the distance at which its coordinate starts
-  std::array<ControlDistance, 2> controls;  // to the nearest key and to the farthest
+  float origin;  // the distance at which its coordinate starts
 };
 
 }  // namespace metricdb

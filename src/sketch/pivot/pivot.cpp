@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "base/rounding.h"
@@ -14,6 +15,46 @@ namespace {
 // Outweighs the roundings of a float code and of the kernels' arithmetic.
 constexpr double kFloatMargin = 1 - 0x1p-21;
 
+// Training is due once a model has lost one key in so many. Training makes inserts compute every
+// row's code again, so a small loss is tolerated. Chosen, not fitted.
+constexpr size_t kKeysPerDroppedKey = 3;
+// With fewer keys left, a change to a user's function would too easily go unnoticed. The model then
+// gives up all its bounds, so that no result rests on old distances. Chosen, not fitted.
+constexpr size_t kMinControlledKeys = 8;
+
+// A pivot or a control key.
+struct StoredKey {
+  float origin;
+  std::optional<Bytes> key;  // none if it has been dropped
+  Bytes distances;           // a float for each of the model's keys
+};
+
+Vector<StoredKey> read_keys(const PivotHeader& header, Bytes rest, Host& host) {
+  const auto take = [&](size_t bytes) {
+    if (rest.size() < bytes) throw_corrupt("A pivot is cut short.");
+    return std::exchange(rest, rest.subspan(bytes)).first(bytes);
+  };
+  Vector<StoredKey> keys(header.pivots + header.controls, host);
+  for (StoredKey& stored : keys) {
+    const auto entry = load<PivotEntry>(take(sizeof(PivotEntry)).data());
+    stored.origin = entry.origin;
+    if (entry.key_bytes == PivotEntry::kDropped) continue;
+    stored.key = take(entry.key_bytes);
+    stored.distances = take(keys.size() * sizeof(float));
+  }
+  return keys;
+}
+
+PivotHeader read_header(Bytes model) {
+  if (model.size() < sizeof(PivotHeader)) throw_corrupt("A pivot model is cut short.");
+  const auto header = load<PivotHeader>(model.data());
+  const Triangle& triangle = header.triangle;
+  const bool valid = header.pivots <= kMaxPivots && header.span > 0 && triangle.relaxation >= 1 &&
+                     triangle.slack >= 0 && triangle.drift >= 0 && triangle.drift < 1;
+  if (!valid) throw_corrupt("A pivot model has an impossible header.");
+  return header;
+}
+
 template <class Code>
 class PivotSketch final : public Sketch {
  public:
@@ -22,33 +63,38 @@ class PivotSketch final : public Sketch {
         ringed_(std::min<size_t>(header.pivots, kRings)),
         entries_(entries.begin(), entries.end(), host),
         keys_(host),
-        controls_(host),
+        stored_(read_keys(header, span_of(entries_), host)),
+        columns_(host),
+        dropped_(host),
         origins_(host),
         levels_(host) {
-    const size_t keys = header.pivots + header.controls;
-    for (Bytes rest = span_of(entries_); keys_.size() < keys;) {
-      if (rest.size() < sizeof(PivotEntry)) throw_corrupt("A pivot is missing.");
-      const auto entry = load<PivotEntry>(rest.data());
-      rest = rest.subspan(sizeof entry);
-      if (rest.size() < entry.key_bytes) throw_corrupt("A pivot is cut short.");
-      for (const ControlDistance control : entry.controls) {
-        if (control.to >= keys) throw_corrupt("A pivot refers to a key that does not exist.");
-      }
-      keys_.push_back(rest.first(entry.key_bytes));
-      controls_.push_back(entry.controls);
-      origins_.push_back(entry.origin);
-      rest = rest.subspan(entry.key_bytes);
+    for (size_t number = 0; number < stored_.size(); ++number) {
+      const StoredKey& stored = stored_[number];
+      if (stored.key) keys_.push_back(*stored.key);
+      if (number >= header.pivots) continue;
+      (stored.key ? columns_ : dropped_).push_back(number);
+      origins_.push_back(stored.origin);
     }
-    pivots_ = span_of(keys_).first(header.pivots);
+    pivots_ = span_of(keys_).first(columns_.size());
     size_t widest = kFirstLevelPivots * sizeof(Code);
-    for (size_t rest = header.pivots * sizeof(Code); rest > 0; widest = kMaxLevelBytes) {
-      levels_.push_back({static_cast<uint16_t>(std::min(rest, widest)), sizeof(Code)});
-      rest -= levels_.back().width;
+    for (size_t left = header.pivots * sizeof(Code); left > 0; widest = kMaxLevelBytes) {
+      levels_.push_back({static_cast<uint16_t>(std::min(left, widest)), sizeof(Code)});
+      left -= levels_.back().width;
     }
   }
 
   std::span<const Level> levels() const override { return span_of(levels_); }
-  SketchSummary summary() const override { return {.name = "pivots", .pivots = header_.pivots}; }
+  SketchSummary summary() const override {
+    return {.name = "pivots", .pivots = static_cast<uint32_t>(pivots_.size())};
+  }
+  std::span<const Bytes> copied_keys() const override { return span_of(keys_); }
+  bool needs_training() const override {
+    const auto is_depleted = [](size_t left, size_t trained) {
+      return left < trained && (trained - left) * kKeysPerDroppedKey >= trained;
+    };
+    return is_depleted(pivots_.size(), header_.pivots) || is_depleted(keys_.size(), stored_.size());
+  }
+  std::span<const size_t> dropped_pivots() const override { return span_of(dropped_); }
   bool has_expensive_distances() const override { return header_.expensive != 0; }
   const Triangle& triangle() const override { return header_.triangle; }
 
@@ -56,8 +102,8 @@ class PivotSketch final : public Sketch {
     std::optional<Bytes> best;
     double greatest = 0;
     for (size_t i = 0; i < pivots_.size(); ++i) {
-      const double x = code_at(a, i);
-      const double y = code_at(b, i);
+      const double x = code_at(a, columns_[i]);
+      const double y = code_at(b, columns_[i]);
       if (const double bound = header_.triangle.lower(x, x, y, y); bound > greatest) {
         greatest = bound;
         best = pivots_[i];
@@ -68,17 +114,15 @@ class PivotSketch final : public Sketch {
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                 Host& host) const override {
-    if (pivots_.empty()) return 0;
+    if (header_.pivots == 0) return 0;
     size_t misfits = 0;
     for (const Bytes key : keys) {
       std::array<double, kMaxPivots> distances;
       metric.probe(key, host)->measure_all(pivots_, kTop, distances.data(), host);
+      write_code(distances.data(), codes);
+      codes += header_.pivots * sizeof(Code);
       double nearest = kInfinity;
-      for (const double distance : std::span(distances).first(pivots_.size())) {
-        nearest = std::min(nearest, distance);
-        store(codes, code_for(distance));
-        codes += sizeof(Code);
-      }
+      for (size_t i = 0; i < pivots_.size(); ++i) nearest = std::min(nearest, distances[i]);
       if (nearest > header_.scale) ++misfits;
     }
     return misfits;
@@ -87,17 +131,27 @@ class PivotSketch final : public Sketch {
   bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const override {
     std::array<uint8_t, kMaxPivots * sizeof(Code)> fresh;
     encode({&key, 1}, fresh.data(), metric, host);
-    for (size_t i = 0; i < pivots_.size(); ++i) {
-      if (!agrees(code_at(code, i), code_at(fresh.data(), i))) return false;
-    }
-    return true;
+    return std::ranges::all_of(
+        columns_, [&](size_t i) { return agrees(code_at(code, i), code_at(fresh.data(), i)); });
   }
 
+  // Measures from each key to the nearest and the farthest of the others.
   bool was_trained_with(const Metric& metric, Host& host) const override {
-    for (size_t i = 0; i < keys_.size(); ++i) {
-      const Owned<Probe> probe = metric.probe(keys_[i], host);
-      for (const auto [to, distance] : controls_[i]) {
-        if (!agrees(distance, control_value(probe->distance(keys_[to], kInfinity)))) return false;
+    for (const StoredKey& from : stored_) {
+      if (!from.key) continue;
+      Vector<std::pair<float, size_t>> others(host);
+      for (size_t to = 0; to < stored_.size(); ++to) {
+        const auto distance = load<float>(&from.distances[to * sizeof(float)]);
+        // Equal keys stay at distance 0 under any metric, and so would show nothing.
+        if (stored_[to].key && distance > 0) others.emplace_back(distance, to);
+      }
+      if (others.empty()) continue;
+      const Owned<Probe> probe = metric.probe(*from.key, host);
+      const auto [nearest, farthest] = std::ranges::minmax(span_of(others));
+      for (const auto& [distance, to] : {nearest, farthest}) {
+        if (!agrees(distance,
+                    control_value(probe->distance(stored_[to].key.value_or(Bytes{}), kInfinity))))
+          return false;
       }
     }
     return true;
@@ -105,7 +159,8 @@ class PivotSketch final : public Sketch {
 
   Position position(const uint8_t* code) const override {
     Position position{};
-    for (size_t i = 0; i < std::min(pivots_.size(), position.size()); ++i) {
+    for (const size_t i : columns_) {
+      if (i >= position.size()) break;
       const double share = (code_at(code, i) - static_cast<double>(origins_[i])) / header_.span;
       position[i] = share > 0 ? static_cast<uint8_t>(255 * std::min(share, 1.0)) : 0;
     }
@@ -158,9 +213,11 @@ class PivotSketch final : public Sketch {
       std::array<uint8_t, kMaxPivots * sizeof(Code)> code{};
       std::array<double, kMaxPivots> distances;
       probe.measure_all(sketch.pivots_, kTop, distances.data(), host);
-      for (size_t i = 0; i < sketch.pivots_.size(); ++i) {
-        const double distance = distances[i];
-        store(&code[i * sizeof(Code)], code_for(distance));
+      sketch.write_code(distances.data(), code.data());
+      // The column of a dropped pivot keeps the range from 0 to infinity, which rules nothing out.
+      for (size_t pivot = 0; pivot < sketch.pivots_.size(); ++pivot) {
+        const double distance = distances[pivot];
+        const size_t i = sketch.columns_[pivot];
         low_[i] = round_down(std::clamp(distance * shrink - slack, 0.0, kTop * kFloatMargin));
         if (distance < kTop) high_[i] = round_up(distance + slack);
       }
@@ -206,7 +263,13 @@ class PivotSketch final : public Sketch {
     return std::abs(stored - fresh) <= triangle.slack / 3 + stored * triangle.drift / 2;
   }
 
-  static Code code_for(double distance) { return static_cast<Code>(std::min(distance, kTop)); }
+  // distances[i] is to pivots_[i].
+  void write_code(const double* distances, uint8_t* code) const {
+    for (const size_t column : dropped_) store(code + column * sizeof(Code), Code{});
+    for (size_t i = 0; i < pivots_.size(); ++i)
+      store(code + columns_[i] * sizeof(Code), static_cast<Code>(std::min(distances[i], kTop)));
+  }
+
   static Code code_at(const uint8_t* code, size_t pivot) {
     return load<Code>(code + pivot * sizeof(Code));
   }
@@ -214,22 +277,45 @@ class PivotSketch final : public Sketch {
   PivotHeader header_;
   size_t ringed_;
   ByteVector entries_;
-  Vector<Bytes> keys_;  // the pivots, then the control keys
+  Vector<Bytes> keys_;  // those not dropped: the pivots, then the control keys
   std::span<const Bytes> pivots_;
-  Vector<std::array<ControlDistance, 2>> controls_;  // for each key
-  Vector<float> origins_;                            // of their positions
+  Vector<StoredKey> stored_;
+  Vector<size_t> columns_;  // where in a code the distance to each of pivots_ lies
+  Vector<size_t> dropped_;  // the other columns
+  Vector<float> origins_;   // by column: the distance at which its coordinate is zero
   Vector<Level> levels_;
 };
 
 }  // namespace
 
+ByteVector without_keys(Bytes model, std::span<const size_t> which, Host& host) {
+  PivotHeader header = read_header(model);
+  Vector<StoredKey> keys = read_keys(header, model.subspan(sizeof header), host);
+  size_t seen = 0;
+  for (StoredKey& stored : keys) {
+    if (stored.key && std::ranges::binary_search(which, seen++)) stored.key.reset();
+  }
+  if (header.expensive != 0 && seen - which.size() < kMinControlledKeys) {
+    header.expensive = 0;
+    for (StoredKey& stored : keys) stored.key.reset();
+  }
+
+  ByteVector result(host);
+  append(result, bytes_of(&header));
+  for (const StoredKey& stored : keys) {
+    const PivotEntry entry{
+        stored.key ? static_cast<uint32_t>(stored.key->size()) : PivotEntry::kDropped,
+        stored.origin};
+    append(result, bytes_of(&entry));
+    if (!stored.key) continue;
+    append(result, *stored.key);
+    append(result, stored.distances);
+  }
+  return result;
+}
+
 Owned<Sketch> open_pivots(Bytes model, Host& host) {
-  if (model.size() < sizeof(PivotHeader)) throw_corrupt("A pivot model is cut short.");
-  const auto header = load<PivotHeader>(model.data());
-  const Triangle& triangle = header.triangle;
-  const bool valid = header.pivots <= kMaxPivots && header.span > 0 && triangle.relaxation >= 1 &&
-                     triangle.slack >= 0 && triangle.drift >= 0 && triangle.drift < 1;
-  if (!valid) throw_corrupt("A pivot model has an impossible header.");
+  const PivotHeader header = read_header(model);
   const Bytes entries = model.subspan(sizeof header);
   if (header.code_bytes == 1) return make_owned<PivotSketch<uint8_t>>(host, header, entries, host);
   return make_owned<PivotSketch<float>>(host, header, entries, host);

@@ -28,6 +28,9 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
 
 Owned<Sketch> open_pivots(Bytes model, Host& host);
 
+// The model that SketchFamily::drop_keys() leaves.
+ByteVector without_keys(Bytes model, std::span<const size_t> which, Host& host);
+
 class PivotFamily : public SketchFamily {
  public:
   explicit PivotFamily(MetricProperties properties) : properties_(properties) {}
@@ -40,6 +43,10 @@ class PivotFamily : public SketchFamily {
 
   Owned<Sketch> open(ByteVector model, Host& host) const override {
     return open_pivots(span_of(model), host);
+  }
+
+  ByteVector drop_keys(Bytes model, std::span<const size_t> which, Host& host) const override {
+    return without_keys(model, which, host);
   }
 
  private:

@@ -126,26 +126,6 @@ std::pair<double, double> spread_of(std::span<const double> row, Host& host) {
   return {sorted[1], sorted[finite - 1 - finite / 64] - sorted[1]};
 }
 
-// The distances from the key `stored[from]` to the nearest and the farthest of the other `stored`,
-// which are rows of the table.
-std::array<ControlDistance, 2> controls_of(const DistanceTable& table,
-                                           std::span<const size_t> stored, size_t from) {
-  const auto to = [&](size_t other) {
-    return ControlDistance{static_cast<uint32_t>(other),
-                           control_value(table.row(stored[from])[stored[other]])};
-  };
-  ControlDistance nearest = to((from + 1) % stored.size());
-  ControlDistance farthest = nearest;
-  for (size_t other = 0; other < stored.size(); ++other) {
-    const ControlDistance control = to(other);
-    // Equal keys stay at distance 0 under any metric, and so would show nothing.
-    if (control.distance > 0 && (control.distance < nearest.distance || nearest.distance == 0))
-      nearest = control;
-    if (control.distance > farthest.distance) farthest = control;
-  }
-  return {nearest, farthest};
-}
-
 }  // namespace
 
 ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
@@ -202,10 +182,13 @@ ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
   for (size_t i = 0; i < chosen.size(); ++i) {
     const double origin = spread_of(table.row(chosen[i]), host).first;
     const PivotEntry entry{static_cast<uint32_t>(sample[chosen[i]].size()),
-                           round_down(std::min(origin, 1e38)),
-                           controls_of(table, span_of(chosen), i)};
+                           round_down(std::min(origin, 1e38))};
     append(model, bytes_of(&entry));
     append(model, sample[chosen[i]]);
+    for (const size_t other : chosen) {
+      const float distance = control_value(table.row(chosen[i])[other]);
+      append(model, bytes_of(&distance));
+    }
   }
   header.code_bytes =
       properties.whole && 20 * beyond_a_byte <= header.pivots * sample.size() ? 1 : 4;

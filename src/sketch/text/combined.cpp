@@ -69,6 +69,9 @@ class CombinedSketch final : public Sketch {
   SketchSummary summary() const override {
     return {.name = name_, .pivots = first_->summary().pivots};
   }
+  std::span<const Bytes> copied_keys() const override { return first_->copied_keys(); }
+  bool needs_training() const override { return first_->needs_training(); }
+  std::span<const size_t> dropped_pivots() const override { return first_->dropped_pivots(); }
   SplitRule split_rule() const override { return first_->split_rule(); }
   bool has_expensive_distances() const override { return first_->has_expensive_distances(); }
   const Triangle& triangle() const override { return first_->triangle(); }

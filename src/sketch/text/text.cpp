@@ -89,6 +89,14 @@ bool pivots_are_better(const Sketch& pivots, const Sketch& letters, std::span<co
              length * kMinPivotGainPerCharacter;
 }
 
+TextHeader read_header(Bytes model) {
+  if (model.size() < sizeof(TextHeader)) throw_corrupt("A text model is cut short.");
+  const auto header = load<TextHeader>(model.data());
+  if (header.first_bytes > model.size() - sizeof header)
+    throw_corrupt("A text model is cut short.");
+  return header;
+}
+
 }  // namespace
 
 ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host& host) const {
@@ -135,11 +143,20 @@ ByteVector TextFamily::train(const TrainingSet& set, const Metric& metric, Host&
   return model;
 }
 
+ByteVector TextFamily::drop_keys(Bytes model, std::span<const size_t> which, Host& host) const {
+  TextHeader header = read_header(model);
+  const Bytes parts = model.subspan(sizeof header);
+  const ByteVector first = without_keys(parts.first(header.first_bytes), which, host);
+  const Bytes second = parts.subspan(header.first_bytes);
+  header.first_bytes = static_cast<uint32_t>(first.size());
+  ByteVector result(host);
+  for (const Bytes part : {bytes_of(&header), span_of(first), second}) append(result, part);
+  return result;
+}
+
 Owned<Sketch> TextFamily::open(ByteVector model, Host& host) const {
-  if (model.size() < sizeof(TextHeader)) throw_corrupt("A text model is cut short.");
-  const auto header = load<TextHeader>(model.data());
+  const TextHeader header = read_header(span_of(model));
   const Bytes parts = span_of(model).subspan(sizeof header);
-  if (header.first_bytes > parts.size()) throw_corrupt("A text model is cut short.");
   const bool has_pivots = header.has_pivots != 0;
   Owned<Sketch> first =
       (has_pivots ? open_pivots : open_signature)(parts.first(header.first_bytes), host);

@@ -14,6 +14,7 @@ class TextFamily final : public SketchFamily {
   size_t sample_rows() const override { return 4096; }
   ByteVector train(const TrainingSet& set, const Metric& metric, Host& host) const override;
   Owned<Sketch> open(ByteVector model, Host& host) const override;
+  ByteVector drop_keys(Bytes model, std::span<const size_t> which, Host& host) const override;
 
  private:
   Edits edits_;

@@ -1,6 +1,7 @@
 #include "tree/change/insert.h"
 
 #include "base/random.h"
+#include "tree/change/deleted_keys.h"
 #include "tree/change/restructure.h"
 #include "tree/change/retrain.h"
 #include "tree/cluster/position.h"
@@ -66,7 +67,6 @@ class Insertion {
       row_.code = coded.code.data();
       head.misfits += coded.misfits;
       append_to_region(index_, writer, layout, entry.child.block, head, row_);
-      writer.finish();
       return rows_beneath(span_of(path.steps[0].node.entries)) + head.tail_rows();
     }
   }
@@ -101,7 +101,7 @@ class Insertion {
     const PageRef root = loader.load_root(std::move(entries), 1);
     meta.roots[tree_] = root;
     meta.shape = shape;
-    writer.finish();
+    writer.commit();
   }
 
   // The entry with the nearest filter values, and among those the nearest position.
@@ -175,6 +175,7 @@ void insert_row(const Index& index, const NewRow& row) {
   uint64_t rows = 0;
   {
     Writer writer(index.store, index.host);
+    finish_model_replacement(index, writer);
     rows = insertion.place(writer);
     if (!row.key) return;
     if (writer.meta().migrating != 0) advance_migration(index, writer, scramble(row.id));

@@ -52,7 +52,11 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
     const size_t at = std::min(step.at, entries.size());
     entries.insert(entries.begin() + static_cast<ptrdiff_t>(at), fresh.begin(), fresh.end());
 
-    if (!entries.empty() && entries.size() <= NodePage::capacity(index.filter_columns)) {
+    // A scan may have measured to the node's former centre, so only a new node can get a new one.
+    const bool regains_ball =
+        parent != nullptr && !parent->ball.centre && loader.makes_ball_over(span_of(entries));
+    if (!entries.empty() && entries.size() <= NodePage::capacity(index.filter_columns) &&
+        !regains_ball) {
       loader.measure_to_parent(span_of(entries).subspan(at, fresh.size()), parent);
       update_node(index, writer, step.node);
       refresh_ancestors(index, writer, loader, path, depth);
@@ -73,9 +77,10 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
     // The next key may have another shape.
     retire_model(index, writer, meta.model);
     retire_model(index, writer, meta.old_model);
-    meta.trained_rows = meta.misfits = meta.next_training = meta.shape = meta.migrating = 0;
+    meta.trained_rows = meta.misfits = meta.next_training = meta.shape = 0;
+    meta.migrating = meta.needs_training = 0;
   }
-  writer.save_meta();
+  writer.commit();
 }
 
 }  // namespace
@@ -127,7 +132,6 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
     }));
   }
   publish(index, writer, loader, path, std::move(fresh));
-  writer.finish();
 }
 
 void retire_model(const Index& index, Writer& writer, PageRef& model) {

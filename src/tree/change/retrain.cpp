@@ -36,8 +36,7 @@ void migrate_one_region(const Index& index, Writer& writer) {
   } else {
     retire_model(index, writer, meta.old_model);
     meta.migrating = 0;
-    writer.save_meta();
-    writer.finish();
+    writer.commit();
   }
 }
 
@@ -45,7 +44,7 @@ void migrate_one_region(const Index& index, Writer& writer) {
 
 bool is_training_due(const Meta& meta, uint64_t rows) {
   if (meta.migrating != 0 || rows < std::max(kFirstTrainingRows, meta.next_training)) return false;
-  return rows >= meta.trained_rows * kGrowthBetweenTrainings ||
+  return meta.needs_training != 0 || rows >= meta.trained_rows * kGrowthBetweenTrainings ||
          meta.misfits >= std::max(kFirstTrainingRows, rows / kRowsPerMisfit);
 }
 
@@ -76,8 +75,10 @@ void retrain(const Index& index, uint64_t rows) {
   meta.model = stored;
   meta.trained_rows = rows;
   meta.misfits = meta.next_training = 0;
+  meta.needs_training = 0;
+  meta.may_have_deleted_keys = 1;  // VACUUM may have removed a sampled row meanwhile
   meta.migrating = 1;
-  writer.finish();
+  writer.commit();
   advance_migration(index, writer, 0);
 }
 

@@ -1,111 +1,25 @@
 #include "tree/change/vacuum.h"
 
+#include "tree/change/deleted_keys.h"
 #include "tree/change/restructure.h"
-#include "tree/page/census.h"
+#include "tree/change/sweep.h"
 
 namespace metricdb {
 namespace {
-
-// A pass over this few regions is made with the writer lock held, and so is the last.
-constexpr size_t kFewRegions = 8;
-constexpr size_t kMostUnlockedPasses = 16;
 
 constexpr double kDeadShareToRewrite = 0.2;
 constexpr double kFillToMerge = 0.4;
 constexpr double kMostMergedFill = 0.85;
 constexpr int kMostCompactionPasses = 4;
 
-constexpr uint32_t kFewPages = 1 << 15;
-constexpr uint32_t kPagesPerLostPage = 100;
-
-struct RegionRef {
-  PageRef head;
-  PageRef model;
-};
-
-// Inserts go on during a pass, and may copy dead rows into new regions. Those have new stamps, so
-// passes are repeated over the regions not yet seen, until there are none.
-class Removal {
- public:
-  Removal(const Index& index, VacuumHooks& hooks)
-      : index_(index), hooks_(hooks), seen_(index.host), unseen_(index.host), rows_(index.host) {}
-
-  uint64_t run() {
-    for (size_t pass = 0;; ++pass) {
-      Meta meta;
-      {
-        Writer writer(index_.store, index_.host);
-        meta = writer.meta();
-        list_unseen(meta);
-        if (unseen_.size() <= kFewRegions || pass == kMostUnlockedPasses) {
-          for (const RegionRef& region : unseen_) {
-            remove(writer, region.head, find_dead(meta, region));
-          }
-          return removed_;
-        }
-      }
-      for (const RegionRef& region : unseen_) {
-        hooks_.pause();
-        try {
-          const SlotSet dead = find_dead(meta, region);
-          if (dead.any_in_groups(0, kMaxGroups)) {
-            Writer writer(index_.store, index_.host);
-            remove(writer, region.head, dead);
-          }
-          seen_.push_back(region.head);
-        } catch (const StalePage&) {
-          // Replaced. If it is damaged instead, the last pass says so.
-        }
-      }
-    }
-  }
-
- private:
-  void list_unseen(const Meta& meta) {
-    std::ranges::sort(span_of(seen_));
-    unseen_.clear();
-    for (const PageRef root : meta.roots) {
-      for_each_region(index_, root, [&](const Entry& entry) {
-        if (std::ranges::binary_search(span_of(seen_), entry.child)) return;
-        unseen_.push_back({entry.child, entry.model});
-      });
-    }
-    std::ranges::sort(span_of(unseen_), {}, &RegionRef::head);
-  }
-
-  SlotSet find_dead(const Meta& meta, RegionRef ref) {
-    index_.host.check_cancel();
-    const RegionLayout layout(index_.sketch(meta, ref.model), index_.filter_columns);
-    const RegionInfo region = read_region_info(index_.store, layout, ref.head);
-    for (size_t at = 0; at < region.row_pages; ++at)
-      index_.store.announce(region.row_page(at).block);
-    rows_.clear();
-    for_each_record(index_.store, layout, region, region.live,
-                    [&](size_t slot, const Row& row) { rows_.emplace_back(slot, row.id); });
-    SlotSet dead;
-    for (const auto& [slot, id] : rows_) {
-      if (hooks_.is_dead(id)) dead.add(slot);
-    }
-    return dead;
-  }
-
-  void remove(Writer& writer, PageRef ref, const SlotSet& dead) {
-    if (!dead.any_in_groups(0, kMaxGroups)) return;
-    auto head = read_page<RegionHead>(index_.store, ref);
-    for (size_t group = 0; group < kMaxGroups; ++group)
-      head.live.groups[group] &= ~dead.groups[group];
-    writer.update(ref.block, head,
-                  std::clamp<size_t>(head.header.used, sizeof(RegionInfo), kPageBytes));
-    removed_ += dead.size();
-  }
-
-  const Index& index_;
-  VacuumHooks& hooks_;
-  Vector<PageRef> seen_;
-  Vector<RegionRef> unseen_;
-  Vector<std::pair<size_t, RowId>> rows_;
-  uint64_t removed_ = 0;
-};
+void remove_slots(const Index& index, Writer& writer, PageRef ref, const SlotSet& dead) {
+  if (std::exchange(writer.meta().may_have_deleted_keys, 1) == 0) writer.save_meta();
+  auto head = read_page<RegionHead>(index.store, ref);
+  for (size_t group = 0; group < kMaxGroups; ++group)
+    head.live.groups[group] &= ~dead.groups[group];
+  writer.update(ref.block, head,
+                std::clamp<size_t>(head.header.used, sizeof(RegionInfo), kPageBytes));
+}
 
 struct Occupancy {
   double dead_share;
@@ -173,43 +87,41 @@ void lower_root(const Index& index, Tree tree) {
     if (only.ball.centre) writer.retire(only.ball.centre.block);
     root = only.child;
     height = node.height - 1;
-    writer.finish();
+    writer.commit();
   }
-}
-
-// Writers wait while this reads every head. So a large index does it only for a gain that a count
-// without the lock has shown to be worth it, which also brings the heads into memory.
-void free_lost_pages(const Index& index) {
-  const Meta before = index.meta();
-  if (before.leaked == 0 && before.changing == 0) return;
-  if (before.page_count > kFewPages &&
-      take_census(index, before, false).pages() >
-          before.page_count - before.page_count / kPagesPerLostPage) {
-    return;
-  }
-  Writer writer(index.store, index.host);
-  Meta& meta = writer.meta();
-  if (meta.leaked == 0) return;
-  const Census census = take_census(index, meta, true);
-  for (const BlockId block : census.lost) writer.retire(block);
-  writer.finish();
-  meta.leaked = 0;
-  writer.save_meta();
 }
 
 }  // namespace
 
 uint64_t remove_dead_rows(const Index& index, VacuumHooks& hooks) {
-  return Removal(index, hooks).run();
+  uint64_t removed = 0;
+  Vector<std::pair<size_t, RowId>> rows(index.host);
+  sweep_regions(
+      index, hooks,
+      [&](PageRef head, const RegionInfo& region, const RegionLayout& layout, Writer* writer) {
+        rows.clear();
+        for_each_record(index.store, layout, region, region.live,
+                        [&](size_t slot, const Row& row) { rows.emplace_back(slot, row.id); });
+        SlotSet dead;
+        for (const auto& [slot, id] : rows) {
+          if (hooks.is_dead(id)) dead.add(slot);
+        }
+        if (dead.size() == 0) return;
+        std::optional<Writer> own;
+        remove_slots(index, writer != nullptr ? *writer : own.emplace(index.store, index.host),
+                     head, dead);
+        removed += dead.size();
+      });
+  return removed;
 }
 
 void compact(const Index& index, VacuumHooks& hooks) {
+  drop_deleted_keys(index, hooks);
   for (const Tree tree : kTrees) {
     for (int pass = 0; pass < kMostCompactionPasses && compact_tree(index, tree, hooks); ++pass) {
     }
   }
   for (const Tree tree : kTrees) lower_root(index, tree);
-  free_lost_pages(index);
 }
 
 }  // namespace metricdb

@@ -1,4 +1,4 @@
-// Removes dead rows, compacts regions and recovers lost pages. None of it calls the distance.
+// Removes dead rows and compacts regions. None of it calls the distance.
 #pragma once
 
 #include "tree/page/index.h"
@@ -19,7 +19,8 @@ class VacuumHooks {
 // meanwhile. Returns how many it removed.
 uint64_t remove_dead_rows(const Index& index, VacuumHooks& hooks);
 
-// Rewrites regions that are largely dead, merges small ones, and frees pages that nothing owns.
+// Drops pivots and centres whose rows are gone, rewrites regions that are largely dead, and merges
+// small ones.
 void compact(const Index& index, VacuumHooks& hooks);
 
 }  // namespace metricdb

@@ -153,10 +153,14 @@ Vector<Entry> Loader::load_nodes(std::span<const Entry> entries, size_t height,
   return parents;
 }
 
-Ball Loader::make_node_ball(std::span<Entry> children, const Position& middle) {
+bool Loader::makes_ball_over(std::span<const Entry> children) const {
   const auto has_centre = [](const Entry& child) { return static_cast<bool>(child.ball.centre); };
+  return makes_balls() && std::ranges::all_of(children, has_centre);
+}
+
+Ball Loader::make_node_ball(std::span<Entry> children, const Position& middle) {
   Entry parent;
-  if (makes_balls() && std::ranges::all_of(children, has_centre)) {
+  if (makes_ball_over(children)) {
     const Entry& central = children[nearest(children, middle, [](size_t) { return true; })];
     const ByteVector key = read_centre(index_, central.ball.centre);
     parent.ball.centre = create_centre(writer_, span_of(key));

@@ -23,6 +23,8 @@ class Loader {
   const RegionLayout& layout() const { return layout_; }
   const Sketch& sketch() const { return sketch_; }
   bool makes_balls() const { return triangle_ != nullptr; }
+  // Whether a new node over these entries would get a ball.
+  bool makes_ball_over(std::span<const Entry> children) const;
 
   // Adds the entries of new regions for rows that have their codes and, unless they inherit all
   // that takes keys to make, their keys. With an inheritance they must fit one region.

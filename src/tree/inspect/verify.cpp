@@ -1,7 +1,5 @@
 #include "tree/inspect/verify.h"
 
-#include <string_view>
-
 #include "base/random.h"
 #include "base/sort.h"
 #include "tree/page/census.h"
@@ -10,10 +8,6 @@
 
 namespace metricdb {
 namespace {
-
-uint64_t hash_of(Bytes bytes) {
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-}
 
 RowDigest digest(const Row& row, const Index& index, Tree tree) {
   const Bytes key = tree == kKeyTree ? index.metric.canonical_form(row.key_bytes()) : Bytes{};
@@ -64,12 +58,18 @@ class Verifier {
     }
   }
 
+  // A replaced model counts as its replacement.
+  PageRef model_of(const Entry& entry) const {
+    return entry.model && entry.model == meta_.replaced_model ? meta_.replacement : entry.model;
+  }
+
   void check_model(const Entry& entry) const {
     const PageRef current = current_model(meta_, tree_);
-    if (entry.model == current) return;
-    expect(meta_.migrating != 0 && (!entry.model || entry.model == meta_.old_model),
+    const PageRef model = model_of(entry);
+    if (model == current) return;
+    expect(meta_.migrating != 0 && (!model || model == meta_.old_model),
            "An entry has a model that the metapage does not name.");
-    expect(above_.empty() || above_.back().entry->model != current,
+    expect(above_.empty() || model_of(*above_.back().entry) != current,
            "An entry has an older model than its parent.");
   }
 
@@ -97,8 +97,8 @@ class Verifier {
     RowBatch batch(index_);
     const RegionInfo region = batch.add_region(layout, entry.child);
     expect(batch.rows().size() == region.live.size(), "A live slot has no record.");
-    expect((region.has_centre != 0) == static_cast<bool>(entry.ball.centre),
-           "A region and its entry disagree about its centre.");
+    expect(region.has_centre != 0 || !entry.ball.centre,
+           "A region lacks the distances to its centre.");
     batch.read_keys(batch.rows(), region.blob);
     for (const Row& row : batch.rows()) {
       index_.host.check_cancel();

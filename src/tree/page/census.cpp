@@ -11,19 +11,19 @@ class Counter {
       : index_(index),
         meta_(meta),
         is_still_(is_still),
-        census_(index.host),
         blocks_(index.host),
         is_owned_(index.host) {}
 
   Census run() {
     if (is_still_) {
+      resolve_pending_change(index_.store, meta_);
       blocks_.push_back(kMetaRef.block);
       claim();
       list_free_blocks(index_.store, meta_, blocks_);
       claim();
     }
     census_.free_pages = meta_.free.count;
-    for (const PageRef model : {meta_.model, meta_.old_model}) {
+    for (const PageRef model : {meta_.model, meta_.old_model, meta_.replaced_model}) {
       list_blob_blocks(index_.store, model, blocks_);
       census_.model_pages += claim();
     }
@@ -32,8 +32,8 @@ class Counter {
       for_each_node(index_, meta_.roots[tree], [&](const Node& node) { count_node(node); });
       if (tree == kNullTree) census_.null_rows = census_.rows - before;
     }
-    if (is_still_) find_lost();
-    return std::move(census_);
+    if (is_still_) check_all_owned();
+    return census_;
   }
 
  private:
@@ -77,17 +77,13 @@ class Counter {
 
   bool owned(BlockId block) const { return (is_owned_[block / 8] >> block % 8 & 1) != 0; }
 
-  void find_lost() {
-    for (BlockId block = 0; block < meta_.page_count; ++block) {
-      if (owned(block)) continue;
-      expect(meta_.leaked != 0 || meta_.changing != 0, "A page is neither in use nor free.");
-      index_.host.check_cancel();
-      census_.lost.push_back(block);
-    }
+  void check_all_owned() const {
+    for (BlockId block = 0; block < meta_.page_count; ++block)
+      expect(owned(block), "A page is neither in use nor free.");
   }
 
   const Index& index_;
-  const Meta& meta_;
+  Meta meta_;
   bool is_still_;
   Census census_;
   Vector<BlockId> blocks_;

@@ -6,12 +6,6 @@
 namespace metricdb {
 
 struct Census {
-  explicit Census(Host& host) : lost(host) {}
-
-  uint64_t pages() const {
-    return node_pages + code_pages + row_pages + key_pages + model_pages + free_pages;
-  }
-
   uint64_t rows = 0;
   uint64_t null_rows = 0;  // among them
   uint64_t tail_rows = 0;  // likewise, with the dead
@@ -23,11 +17,10 @@ struct Census {
   uint64_t key_pages = 0;
   uint64_t model_pages = 0;
   uint64_t free_pages = 0;
-  Vector<BlockId> lost;  // neither in use nor free
 };
 
-// With `is_still`, no other writer is active: it then also finds lost pages, and throws if a page
-// has two owners. Otherwise it starts again if the index changes under it too much.
+// With `is_still`, the caller keeps writers out, and this throws unless each page has exactly one
+// owner. Otherwise it starts again whenever it meets a page that has been reused.
 Census take_census(const Index& index, const Meta& meta, bool is_still);
 
 }  // namespace metricdb

@@ -20,7 +20,7 @@ void check_levels(const Sketch& sketch) {
 }
 
 bool names_model(const Meta& meta, PageRef model) {
-  return model == meta.model || model == meta.old_model;
+  return model == meta.model || model == meta.old_model || model == meta.replaced_model;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "base/limits.h"
 #include "base/row_id.h"
@@ -73,6 +74,11 @@ struct Index {
   uint32_t check_key(Bytes key, std::optional<uint32_t> shape) const;
   uint32_t check_shape(uint32_t own, std::optional<uint32_t> shape) const;
 };
+
+// For use in memory only: it differs between builds of the library.
+inline uint64_t hash_of(Bytes bytes) {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
 
 inline Tree tree_of(const NewRow& row) { return row.key ? kKeyTree : kNullTree; }
 

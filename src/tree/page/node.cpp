@@ -38,7 +38,7 @@ PageRef create_node(const Index& index, Writer& writer, size_t height,
 void update_node(const Index& index, Writer& writer, const Node& node) {
   NodePage page;
   page.header = {.stamp = node.ref.stamp, .kind = NodePage::kKind};
-  writer.update(node.ref.block, page,
+  writer.commit(node.ref.block, page,
                 fill(page, node.height, span_of(node.entries), index.filter_columns));
 }
 

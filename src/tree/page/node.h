@@ -86,6 +86,7 @@ struct Node {
 Node read_node(const Index& index, PageRef ref, size_t expected_height);
 PageRef create_node(const Index& index, Writer& writer, size_t height,
                     std::span<const Entry> entries);
+// Overwrites the node, which commits the writer's change if one is under way.
 void update_node(const Index& index, Writer& writer, const Node& node);
 
 // Calls visit(node) for the node and then for each beneath it.

@@ -165,7 +165,7 @@ void append_to_region(const Index& index, Writer& writer, const RegionLayout& la
   }
   head.live.add(head.slots++);
   if (head.slots == head.column_slots()) copy_to_columns(index, writer, layout, head);
-  writer.update(block, head, layout.head_bytes(head.slots));
+  writer.commit(block, head, layout.head_bytes(head.slots));
 }
 
 }  // namespace metricdb

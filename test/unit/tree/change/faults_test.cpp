@@ -20,10 +20,9 @@ TEST_F(Faults, ACrashAfterAnyWriteLosesNothing) {
     const std::unique_ptr<ToyTable> crashed = ToyTable::after_crash(table);
     crashed->check_contents();
     if (++writes % 16 != 0) return;
-    // Life goes on, and VACUUM recovers the pages that were lost.
     crashed->insert(2, data, random);
     crashed->vacuum();
-    EXPECT_TRUE(crashed->census().lost.empty());
+    crashed->check_contents();
     crashed->check_search(ToyQuery::random(data, random));
   };
   for (size_t round = 0; round < effort(1); ++round) {
