@@ -1,4 +1,4 @@
-// A blob is a run of bytes packed across pages, which only grows: a model, or a region's long keys.
+// A blob is an append-only byte string stored across pages: a model, or a region's long keys.
 // It is named by its list page, which owns the data pages. They all share a stamp.
 #pragma once
 
@@ -15,7 +15,7 @@ struct BlobPlace {
 };
 static_assert(sizeof(BlobPlace) == 12);
 
-// Fills the place's `bytes` at `to`.
+// Copies the bytes at `place` to `to`.
 void read_blob(PageStore& store, PageRef blob, BlobPlace place, uint8_t* to);
 
 // Adds the blob's list page and data pages.
@@ -44,7 +44,7 @@ struct BlobDataPage {
 };
 static_assert(sizeof(BlobDataPage) == kPageBytes);
 
-// The blob's owner records its length, and so decides when appended bytes count.
+// A blob does not store its length. Appended bytes count once its owner records the new length.
 class BlobAppender {
  public:
   // Makes room for exactly `more` bytes, at least one, after the first `size` of `blob`, or in a

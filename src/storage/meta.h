@@ -57,26 +57,26 @@ struct Meta {
   uint16_t version = kFormatVersion;
   uint16_t abandoned = 0;  // see abandon_index()
 
-  uint64_t identity = 0;  // random: tells this build's stamps from another's
+  uint64_t identity = 0;  // random, and drawn anew whenever a model is stored; see SketchCache
   uint32_t filter_columns = 0;
-  uint32_t shape = 0;  // of every key, while there is one
+  uint32_t shape = 0;  // the dimension or length that all keys share; 0 without keys
   std::array<PageRef, 2> roots;
 
   PageRef model;               // what new regions are coded with; none until the first training
   PageRef old_model;           // what some regions still have, while `migrating`
   uint64_t trained_rows = 0;   // the size of the index when `model` was trained
-  uint64_t misfits = 0;        // rows inserted since that fit it badly
-  uint64_t next_training = 0;  // no attempt below this many rows
+  uint64_t outliers = 0;       // rows inserted since then that are outliers to it
+  uint64_t next_training = 0;  // after a failed training: the row count at which to try again
 
-  uint64_t inserted_rows = 0;  // ever, counted when their regions are rewritten
+  uint64_t inserted_rows = 0;  // in total; a row is counted when its region is next rewritten
 
   uint32_t last_stamp = kMetaRef.stamp;
   uint32_t page_count = 1;  // blocks ever handed out; the file may be longer or shorter
   FreeQueue free;
-  uint8_t migrating = 0;
+  uint8_t migrating = 0;              // some regions do not have `model` yet
   uint8_t may_have_deleted_keys = 0;  // as pivots or centres: the next VACUUM has to look
   uint8_t needs_training = 0;         // VACUUM has dropped many of `model`'s pivots
-  uint8_t broken_off = 0;             // attempts in a row to migrate a region that did not finish
+  uint8_t failed_migrations = 0;      // consecutive interrupted attempts to migrate a region
 
   // A bit for each optional structure that the index has. A release does not use an index that has
   // a bit it does not know, so adding such a structure needs no new format.

@@ -38,15 +38,15 @@ enum class PageKind : uint16_t {
 
 // A page is a struct that starts with this header and has a constant kKind.
 struct PageHeader {
-  std::array<uint8_t, 24> server{};  // the page store's own
+  std::array<uint8_t, 24> server{};  // PostgreSQL's page header, which the page store fills in
   uint32_t stamp = 0;
   uint16_t used = 0;  // bytes, from the start of the page; the rest reads as zeros
   PageKind kind{};
 };
 static_assert(sizeof(PageHeader) == 32);
 
-// A reference that leads to something else. A reader takes it as a sign that the tree has changed.
-// For the writer, under whom nothing changes, it is damage.
+// Thrown when a referenced block has another stamp or kind. For a reader it means that the tree has
+// changed and the block was reused. Nothing changes under the writer lock, so there it is damage.
 struct StalePage : Error {
   explicit StalePage(PageRef ref)
       : Error(corruption("Block " + std::to_string(ref.block) + " is not the page expected.")),

@@ -78,7 +78,7 @@ class HeldLock {
   Lock lock_;
 };
 
-// Throws unless what a page says holds.
+// Reports the index as damaged unless a condition on what was read from it holds.
 inline void expect(bool holds, const char* otherwise) {
   if (!holds) [[unlikely]] {
     throw_corrupt(otherwise);

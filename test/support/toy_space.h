@@ -82,7 +82,7 @@ class ToySketch final : public Sketch {
 
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& /*metric*/,
                 Host& /*host*/) const override {
-    size_t misfits = 0;
+    size_t outliers = 0;
     for (const Bytes key : keys) {
       const ToyPoint point = toy_point(key);
       std::fill_n(codes, code_bytes(), 0);
@@ -92,10 +92,10 @@ class ToySketch final : public Sketch {
         codes[traits_.first_width + levels_[1].width - 1] = cell(point[2]);
         codes[code_bytes() - 1] = cell(point[3]);
       }
-      misfits += codes[1] == kTopCell ? 1 : 0;
+      outliers += codes[1] == kTopCell ? 1 : 0;
       codes += code_bytes();
     }
-    return misfits;
+    return outliers;
   }
 
   Position position(const uint8_t* code) const override { return {code[0], code[1]}; }

@@ -11,15 +11,16 @@
 namespace metricdb {
 namespace {
 
-constexpr size_t kMostSharedKeyBytes = size_t{256} << 10;
+// A region with more bytes of long keys splits without its sibling, to copy fewer of them.
+constexpr size_t kMaxSharedKeyBytes = size_t{256} << 10;
 
-// The row as one model sees it.
+// The new row's code and position under one model.
 struct Coded {
   PageRef model;
   const Sketch* sketch;
   ByteVector code;
   Position position;
-  size_t misfits;
+  size_t outliers;
 };
 
 class Insertion {
@@ -27,12 +28,12 @@ class Insertion {
   Insertion(const Index& index, const NewRow& row)
       : index_(index), tree_(tree_of(row)), row_(Row::of(row)), coded_(index.host) {
     for (size_t column = 0; column < index.filter_columns; ++column) {
-      alone_.tags[column] = {row.tags[column], row.tags[column]};
+      own_tags_.tags[column] = {row.tags[column], row.tags[column]};
     }
   }
 
-  // Coding may be most of the work, so it is done before other writers have to wait.
-  void code_ahead() {
+  // Computing the code may be most of the work, so it is done before taking the writer lock.
+  void encode_early() {
     const Meta meta = index_.meta();
     check_key(meta);
     try {
@@ -49,7 +50,7 @@ class Insertion {
       // A rewrite removes the whole tree if VACUUM has left it no row.
       const uint32_t shape = check_key(meta);
       if (!meta.roots[tree_]) {
-        plant_tree(writer, shape);
+        create_tree(writer, shape);
         return 1;
       }
       Path path =
@@ -65,7 +66,7 @@ class Insertion {
       for (Step& step : path.steps) widen(writer, step);
       const Coded& coded = coded_in(meta, entry.model);
       row_.code = coded.code.data();
-      head.misfits += coded.misfits;
+      head.outliers += coded.outliers;
       append_to_region(index_, writer, layout, entry.child.block, head, row_);
       return rows_beneath(span_of(path.steps[0].node.entries)) + head.tail_rows();
     }
@@ -86,12 +87,12 @@ class Insertion {
     const Sketch& sketch = index_.sketch(meta, model);
     ByteVector code(sketch.code_bytes(), index_.host);
     const Bytes key = row_.key_bytes();
-    const size_t misfits = sketch.encode({&key, 1}, code.data(), index_.metric, index_.host);
+    const size_t outliers = sketch.encode({&key, 1}, code.data(), index_.metric, index_.host);
     const Position position = sketch.position(code.data());
-    return coded_.emplace_back(Coded{model, &sketch, std::move(code), position, misfits});
+    return coded_.emplace_back(Coded{model, &sketch, std::move(code), position, outliers});
   }
 
-  void plant_tree(Writer& writer, uint32_t shape) {
+  void create_tree(Writer& writer, uint32_t shape) {
     Meta& meta = writer.meta();
     const PageRef model = current_model(meta, tree_);
     row_.code = coded_in(meta, model).code.data();
@@ -111,7 +112,7 @@ class Insertion {
     for (size_t at = 0; at < node.entries.size(); ++at) {
       const Entry& entry = node.entries[at];
       const Coded& coded = coded_in(meta, entry.model);
-      const std::pair cost(tag_gaps(entry, alone_, index_.filter_columns),
+      const std::pair cost(tag_gaps(entry, own_tags_, index_.filter_columns),
                            static_cast<float>(position_gap(entry.position, coded.position)) +
                                coded.sketch->widening_cost(entry.box, coded.code.data()));
       if (at == 0 || cost < least) std::tie(best, least) = std::pair(at, cost);
@@ -119,13 +120,13 @@ class Insertion {
     return best;
   }
 
-  // A region that has to split shares its rows with its nearest sibling. Three regions of two are
-  // fuller than two of one, and searches pay by the page. That is not worth measuring twice the
-  // rows, or copying twice the keys if they are long.
+  // As in a B*-tree, a full region splits together with its nearest sibling, two into three. That
+  // leaves regions fuller, so searches read fewer pages. It doubles the rows to rewrite, which is
+  // not worthwhile where distances are expensive or keys are long.
   void make_room(Writer& writer, Path& path, const RegionLayout& layout, const RegionInfo& region) {
     const PageRef model = path.last().entry().model;
     const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
-                        region.blob_bytes <= kMostSharedKeyBytes &&
+                        region.blob_bytes <= kMaxSharedKeyBytes &&
                         !index_.sketch(writer.meta(), model).has_expensive_distances();
     rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
                     model, Measuring::kAllowed);
@@ -137,7 +138,7 @@ class Insertion {
     const Coded& coded = coded_in(writer.meta(), entry.model);
     coded.sketch->widen(entry.box, coded.code.data());
     for (size_t column = 0; column < index_.filter_columns; ++column) {
-      entry.tags[column] = entry.tags[column].with(alone_.tags[column]);
+      entry.tags[column] = entry.tags[column].with(own_tags_.tags[column]);
     }
     if (entry.ball.centre) widen_ball(step);
     if (!std::ranges::equal(bytes_of(&before), bytes_of(&entry))) {
@@ -149,7 +150,8 @@ class Insertion {
     Ball& ball = step.entry().ball;
     if (!probe_) probe_ = index_.metric.probe(row_.key_bytes(), index_.host);
     const double distance = distance_to_centre(index_, *probe_, ball.centre);
-    row_.to_centre = StoredDistance::of(distance);  // the region's is the last
+    row_.to_centre =
+        StoredDistance::of(distance);  // the last step is the region's, so that one stays
     ball.radius = std::max(ball.radius, round_up(distance));
     if (has_rival_among(step.entry(), step.node)) {
       const double to_rival = distance_to_centre(index_, *probe_, ball.rival);
@@ -162,7 +164,7 @@ class Insertion {
   const Index& index_;
   Tree tree_;
   Row row_;
-  Entry alone_;  // has just this row's filter values
+  Entry own_tags_;  // an entry whose tag ranges hold just this row
   Vector<Coded> coded_;
   Owned<Probe> probe_;
 };
@@ -171,7 +173,7 @@ class Insertion {
 
 void insert_row(const Index& index, const NewRow& row) {
   Insertion insertion(index, row);
-  insertion.code_ahead();
+  insertion.encode_early();
   uint64_t rows = 0;
   {
     Writer writer(index.store, index.host);

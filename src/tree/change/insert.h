@@ -4,7 +4,7 @@
 
 namespace metricdb {
 
-// Adds a row, and does a little of any retraining that is due.
+// Adds a row. It then trains a new model if that is due, or migrates one region to the current one.
 void insert_row(const Index& index, const NewRow& row);
 
 }  // namespace metricdb

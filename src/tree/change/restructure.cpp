@@ -8,6 +8,11 @@
 namespace metricdb {
 namespace {
 
+// A rewritten region keeps its blob until the blob's dead bytes exceed its live ones divided by
+// this.
+constexpr size_t kLiveBytesPerDeadByte = 5;
+
+// A region that is being replaced, and where its rows lie in the batch.
 struct Source {
   Entry entry;
   RegionInfo region;
@@ -24,7 +29,7 @@ bool fit_one_region(const RegionLayout& layout, std::span<const Row> rows) {
 bool is_mostly_live(const RegionInfo& region, std::span<const Row> rows) {
   size_t live = 0;
   for (const Row& row : rows) live += row.has_long_key() ? row.place.bytes : 0;
-  return region.blob_bytes - live <= live / 5;
+  return region.blob_bytes - live <= live / kLiveBytesPerDeadByte;
 }
 
 void retire_centre(Writer& writer, const Entry& entry) {
@@ -77,7 +82,7 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
     // The next key may have another shape.
     retire_model(index, writer, meta.model);
     retire_model(index, writer, meta.old_model);
-    meta.trained_rows = meta.misfits = meta.next_training = meta.shape = 0;
+    meta.trained_rows = meta.outliers = meta.next_training = meta.shape = 0;
     meta.migrating = meta.needs_training = 0;
   }
   writer.commit();
@@ -103,7 +108,7 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
     const RegionInfo region = batch.add_region(old_layout, entry.child);
     sources.push_back({entry, region, first_row, batch.rows().size() - first_row});
     meta.inserted_rows += region.tail_rows();
-    if (old_model == meta.model) meta.misfits += region.misfits;
+    if (old_model == meta.model) meta.outliers += region.outliers;
   }
   const std::span<Row> rows = batch.rows();
 
@@ -120,7 +125,7 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
   }
   if (model != old_model) batch.encode(rows, loader.sketch());
   Vector<Entry> fresh(index.host);
-  // Only VACUUM may not measure, and it is there to save space.
+  // Only VACUUM forbids measuring. It is meant to save space, so it reserves none.
   const Growth growth = measuring == Measuring::kAllowed ? Growth::kExpected : Growth::kUnknown;
   loader.load_regions(rows, fresh, growth, inheritance);
 
@@ -153,7 +158,7 @@ void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader,
 std::optional<size_t> nearest_sibling(const Index& index, Path& path) {
   Step& step = path.last();
   const Entry& own = step.entry();
-  const auto remoteness = [&](size_t at) {
+  const auto gaps_to = [&](size_t at) {
     const Entry& other = step.node.entries[at];
     return std::pair(tag_gaps(own, other, index.filter_columns),
                      position_gap(own.position, other.position));
@@ -161,7 +166,7 @@ std::optional<size_t> nearest_sibling(const Index& index, Path& path) {
   std::optional<size_t> best;
   for (size_t at = 0; at < step.node.entries.size(); ++at) {
     if (at == step.at || step.node.entries[at].model != own.model) continue;
-    if (!best || remoteness(at) < remoteness(*best)) best = at;
+    if (!best || gaps_to(at) < gaps_to(*best)) best = at;
   }
   return best;
 }

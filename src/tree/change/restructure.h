@@ -7,11 +7,11 @@
 namespace metricdb {
 
 // Replaces the region at the end of `path` and, if given, its sibling at index `partner`, which has
-// the same model. The new regions have `model`. `path` is spent afterwards.
+// the same model. The new regions have `model`. `path` is not valid afterwards.
 void rewrite_regions(const Index& index, Writer& writer, Path& path, std::optional<size_t> partner,
                      PageRef model, Measuring measuring);
 
-// Summarises anew the entries of `path` above its step number `depth`, from below.
+// Recomputes the entries of `path` above its step number `depth` from their children, bottom-up.
 void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader, Path& path,
                        size_t depth);
 

@@ -6,11 +6,15 @@
 namespace metricdb {
 namespace {
 
+// With fewer rows there is too little to learn from, and computing every distance is cheap.
 constexpr uint64_t kFirstTrainingRows = 64;
 // Each training rewrites every row's code, so all of them together do that at most 4/3 times.
 constexpr uint64_t kGrowthBetweenTrainings = 4;
-constexpr uint64_t kRowsPerMisfit = 8;
-// For the sample, and as much again for the training.
+// Training is also due once one row in so many is an outlier to the model.
+constexpr uint64_t kRowsPerOutlier = 8;
+// After a failed training, the index has to grow by one part in so many before the next attempt.
+constexpr uint64_t kRowsPerRetryRow = 64;
+// The memory for the sample. Training may use as much again.
 constexpr size_t kTrainingBytes = size_t{24} << 20;
 
 // An entry gets the current model only when all its children have it, so the entries that lack it
@@ -45,7 +49,7 @@ void migrate_one_region(const Index& index, Writer& writer) {
 bool is_training_due(const Meta& meta, uint64_t rows) {
   if (meta.migrating != 0 || rows < std::max(kFirstTrainingRows, meta.next_training)) return false;
   return meta.needs_training != 0 || rows >= meta.trained_rows * kGrowthBetweenTrainings ||
-         meta.misfits >= std::max(kFirstTrainingRows, rows / kRowsPerMisfit);
+         meta.outliers >= std::max(kFirstTrainingRows, rows / kRowsPerOutlier);
 }
 
 void retrain(const Index& index, uint64_t rows) {
@@ -55,8 +59,8 @@ void retrain(const Index& index, uint64_t rows) {
   {
     Writer writer(index.store, index.host);
     if (!is_training_due(writer.meta(), rows)) return;
-    // If a timeout ends this attempt, the next inserts must not all go the same way.
-    writer.meta().next_training = rows + rows / 64;
+    // If a timeout ends this attempt, the next inserts must not all repeat it and time out too.
+    writer.meta().next_training = rows + rows / kRowsPerRetryRow;
     writer.save_meta();
     before = writer.meta();
   }
@@ -74,7 +78,7 @@ void retrain(const Index& index, uint64_t rows) {
   meta.old_model = meta.model;
   meta.model = stored;
   meta.trained_rows = rows;
-  meta.misfits = meta.next_training = 0;
+  meta.outliers = meta.next_training = 0;
   meta.needs_training = 0;
   meta.may_have_deleted_keys = 1;  // VACUUM may have removed a sampled row meanwhile
   meta.migrating = 1;
@@ -83,15 +87,15 @@ void retrain(const Index& index, uint64_t rows) {
 }
 
 void advance_migration(const Index& index, Writer& writer, uint64_t random) {
-  // If a step keeps running into a timeout, ever fewer inserts risk it.
-  constexpr uint8_t kMostBackOff = 12;
-  uint8_t& broken_off = writer.meta().broken_off;
-  broken_off = std::min(broken_off, kMostBackOff);
-  if (random % (uint64_t{1} << broken_off) != 0) return;
-  ++broken_off;
+  // Exponential back-off: each interrupted step halves the share of inserts that try the next.
+  constexpr uint8_t kMaxBackOff = 12;
+  uint8_t& failed_migrations = writer.meta().failed_migrations;
+  failed_migrations = std::min(failed_migrations, kMaxBackOff);
+  if (random % (uint64_t{1} << failed_migrations) != 0) return;
+  ++failed_migrations;
   writer.save_meta();
   migrate_one_region(index, writer);
-  broken_off = 0;
+  failed_migrations = 0;
   writer.save_meta();
 }
 

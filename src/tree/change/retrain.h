@@ -13,7 +13,8 @@ bool is_training_due(const Meta& meta, uint64_t rows);
 // be the writer: inserts go on meanwhile.
 void retrain(const Index& index, uint64_t rows);
 
-// Gives one region the current model, or ends the migration if all have it. `random` is random.
+// Gives one region the current model, or ends the migration if all have it. After interrupted
+// attempts it often does nothing, depending on `random`.
 void advance_migration(const Index& index, Writer& writer, uint64_t random);
 
 }  // namespace metricdb

@@ -7,10 +7,13 @@
 namespace metricdb {
 namespace {
 
+// A region is rewritten once this share of its slots is dead. One that is less full than
+// kFillToMerge is merged with a sibling, if the result leaves room for inserts. Chosen, not fitted.
 constexpr double kDeadShareToRewrite = 0.2;
 constexpr double kFillToMerge = 0.4;
-constexpr double kMostMergedFill = 0.85;
-constexpr int kMostCompactionPasses = 4;
+constexpr double kMaxMergedFill = 0.85;
+// A pass merges regions in pairs, so several are needed after most rows have been deleted.
+constexpr int kMaxCompactionPasses = 4;
 
 void remove_slots(const Index& index, Writer& writer, PageRef ref, const SlotSet& dead) {
   if (std::exchange(writer.meta().may_have_deleted_keys, 1) == 0) writer.save_meta();
@@ -44,7 +47,7 @@ bool compact_region(const Index& index, Writer& writer, Path& path) {
     partner = nearest_sibling(index, path);
     if (partner &&
         own.fill + occupancy(index, writer.meta(), path.last().node.entries[*partner]).fill >
-            kMostMergedFill) {
+            kMaxMergedFill) {
       partner.reset();
     }
   }
@@ -76,6 +79,7 @@ bool compact_tree(const Index& index, Tree tree, VacuumHooks& hooks) {
   }
 }
 
+// Removes root nodes that have a single child node.
 void lower_root(const Index& index, Tree tree) {
   Writer writer(index.store, index.host);
   PageRef& root = writer.meta().roots[tree];
@@ -118,7 +122,7 @@ uint64_t remove_dead_rows(const Index& index, VacuumHooks& hooks) {
 void compact(const Index& index, VacuumHooks& hooks) {
   drop_deleted_keys(index, hooks);
   for (const Tree tree : kTrees) {
-    for (int pass = 0; pass < kMostCompactionPasses && compact_tree(index, tree, hooks); ++pass) {
+    for (int pass = 0; pass < kMaxCompactionPasses && compact_tree(index, tree, hooks); ++pass) {
     }
   }
   for (const Tree tree : kTrees) lower_root(index, tree);

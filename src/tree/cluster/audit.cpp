@@ -6,7 +6,7 @@
 namespace metricdb {
 namespace {
 
-// A pair takes six calls.
+// One pair is checked for so many rows. It takes six distances, so under half a distance per row.
 constexpr size_t kRowsPerPair = 16;
 
 struct Pair {
@@ -17,7 +17,8 @@ struct Pair {
   size_t b;
 };
 
-// Each row with the nearest of those before it. Equal positions are mostly equal keys.
+// Pairs each row with the nearest of those before it. Equal positions are skipped, since they
+// mostly belong to equal keys.
 Vector<Pair> neighbours(std::span<const Point> points, Host& host) {
   Vector<Pair> pairs(host);
   Vector<uint32_t> gaps(points.size(), host);

@@ -1,4 +1,4 @@
-// Finds the nearest of many positions, comparing a vector of them at a time.
+// Finds the nearest of many positions, comparing several at once with SIMD.
 #pragma once
 
 #include "sketch/sketch.h"
@@ -12,12 +12,13 @@ class Codebook {
 
   explicit Codebook(Host& host) : blocks_(host) {}
 
-  // One or more positions. Each one's price, if there are any, is added to the gaps to it.
+  // Takes one or more positions. `prices` is empty, or has a penalty to add to the gap to each.
   void assign(std::span<const Position> positions, std::span<const uint32_t> prices);
   size_t nearest(const Position& position) const;
 
-  // Sixteen centres, column by column. A point's gap is its own square plus `base` plus its
-  // products with `pairs`, each of which is two coordinates times -2.
+  // Sixteen centres, column by column. The gap from p to centre c is |p|² + |c|² - 2 p·c, and the
+  // first term is the same for all. `base` is |c|² plus the price, and `pairs` is -2c, two
+  // coordinates at a time.
   struct Block {
     static constexpr size_t kCentres = 16;
     static constexpr size_t kPairs = sizeof(Position) / 2;
@@ -28,7 +29,7 @@ class Codebook {
 
  private:
   Vector<Block> blocks_;
-  size_t used_pairs_ = 0;  // the later ones are zero
+  size_t used_pairs_ = 0;  // all later coordinates are zero in every centre
 };
 
 }  // namespace metricdb

@@ -8,6 +8,7 @@
 namespace metricdb {
 namespace {
 
+// These three limit the time that k-means adds to a build.
 constexpr int kRounds = 5;
 // A point may move to this many parts, the nearest to the one that it started in.
 constexpr size_t kChoices = 128;
@@ -16,10 +17,10 @@ constexpr size_t kPointsPerMove = 50;
 
 class KMeans {
  public:
-  KMeans(std::span<std::span<Point>> parts, double heaviest, Host& host)
+  KMeans(std::span<std::span<Point>> parts, double max_weight, Host& host)
       : parts_(parts),
         points_(parts.front().data(), parts.back().data() + parts.back().size()),
-        heaviest_(heaviest),
+        max_weight_(max_weight),
         host_(host),
         width_(std::min(kChoices, parts.size())),
         homes_(host),
@@ -64,7 +65,7 @@ class KMeans {
     }
   }
 
-  // A part is always among its own choices.
+  // Lists for each part the nearest parts, itself included: those that its points may move to.
   void list_choices() {
     Vector<uint32_t> gaps(parts_.size(), host_);
     Vector<uint32_t> order(parts_.size(), host_);
@@ -116,8 +117,8 @@ class KMeans {
     homes_[point] = part;
   }
 
-  // A part that is too heavy sends back those that gained least, which may make their old parts
-  // too heavy in turn. Its price rises, so that next time they go elsewhere and others make room.
+  // Undoes the least useful moves into each overfull part, which may overfill their old parts in
+  // turn. As in an auction, such a part's price then rises, so that fewer points choose it next.
   void undo_overflows() {
     std::ranges::sort(span_of(moves_), {},
                       [](const Move& move) { return uint64_t{move.to} << 32 | move.gain; });
@@ -125,7 +126,7 @@ class KMeans {
     for (bool has_undone = true; std::exchange(has_undone, false);) {
       host_.check_cancel();
       for (const Move& move : moves_) {
-        if (weights_[move.to] <= heaviest_ || homes_[move.point] != move.to) continue;
+        if (weights_[move.to] <= max_weight_ || homes_[move.point] != move.to) continue;
         put(move.point, move.from);
         rises[move.to] = move.gain;
         has_undone = true;
@@ -157,21 +158,21 @@ class KMeans {
 
   std::span<std::span<Point>> parts_;
   std::span<Point> points_;
-  double heaviest_;
+  double max_weight_;
   Host& host_;
   size_t width_;
   Vector<uint32_t> homes_;  // each point's part
   Vector<Position> centres_;
   Vector<double> weights_;
   Vector<uint32_t> prices_;   // added to the gaps to a part that more points want than it holds
-  Vector<uint32_t> choices_;  // width_ for each part
+  Vector<uint32_t> choices_;  // width_ of them for each part
   Vector<Move> moves_;
 };
 
 }  // namespace
 
-void refine_by_k_means(std::span<std::span<Point>> parts, double heaviest, Host& host) {
-  if (parts.size() > 1) KMeans(parts, heaviest, host).run();
+void refine_by_k_means(std::span<std::span<Point>> parts, double max_weight, Host& host) {
+  if (parts.size() > 1) KMeans(parts, max_weight, host).run();
 }
 
 }  // namespace metricdb

@@ -1,7 +1,7 @@
 // Improves a division of points into parts by k-means, with a limit on their weight.
 //
-// Cuts separate many points from their nearest centre. Moving them back halves the number of
-// regions in which a query's neighbours lie.
+// Recursive cuts leave many points in another part than that of their nearest centre. Moving them
+// there halved the number of regions in which a query's neighbours lie.
 #pragma once
 
 #include "tree/cluster/partition.h"
@@ -9,7 +9,7 @@
 namespace metricdb {
 
 // Reorders the points of `parts`, which lie end to end, and moves their borders. A part that gains
-// points weighs at most `heaviest`. A part may end up empty.
-void refine_by_k_means(std::span<std::span<Point>> parts, double heaviest, Host& host);
+// points weighs at most `max_weight`. A part may end up empty.
+void refine_by_k_means(std::span<std::span<Point>> parts, double max_weight, Host& host);
 
 }  // namespace metricdb

@@ -7,12 +7,15 @@
 namespace metricdb {
 namespace {
 
-// Searches pay by the page, so regions are nearly full. Nodes leave room for regions that split.
+// A search costs by the pages that it reads, so regions are made nearly full. Filling them further
+// nearly doubled the WAL of the first inserts after a build, which then had to split them.
 constexpr double kRegionFill = 0.96;
+// Leaves room for the entries of regions that split.
 constexpr double kNodeFill = 0.8;
-// A split copies the keys. If they are long, the first inserts should not split every region.
-constexpr double kFillWithLongKeys = 0.85;
+// A split copies the keys, so regions whose keys are this long on average get more room. Tuned on
+// the WAL volume of updating every row of a table of wide vectors.
 constexpr size_t kLongKeyBytes = 1024;
+constexpr double kFillWithLongKeys = 0.85;
 
 void cover(TagRange& range, TagRange other, bool is_first) {
   range = is_first ? other : range.with(other);
@@ -58,8 +61,8 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Gro
   const double fill = key_bytes > rows.size() * kLongKeyBytes ? kFillWithLongKeys : kRegionFill;
   Vector<Row> members(index_.host);
   Vector<const uint8_t*> codes(index_.host);
-  // Neighbouring parts are each other's rivals, so a part waits for the next before it is done.
-  Vector<Row> waiting(index_.host);
+  // A region's rival is the one before it. The first takes the second, so its rows are kept.
+  Vector<Row> previous_members(index_.host);
   const size_t first_entry = entries.size();
   for (const std::span<Point> part : partitioner_.divide(span_of(points), fill)) {
     index_.host.check_cancel();
@@ -87,10 +90,11 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Gro
                                 static_cast<bool>(entry.ball.centre), inheritance.blob_of, growth);
     if (makes_balls() && entries.size() > first_entry) {
       set_rival(entry.ball, span_of(members), entries.back().ball);
-      if (!entries.back().ball.rival) set_rival(entries.back().ball, span_of(waiting), entry.ball);
+      if (!entries.back().ball.rival)
+        set_rival(entries.back().ball, span_of(previous_members), entry.ball);
     }
     entries.push_back(entry);
-    std::swap(members, waiting);
+    std::swap(members, previous_members);
   }
 }
 
@@ -143,7 +147,7 @@ Vector<Entry> Loader::load_nodes(std::span<const Entry> entries, size_t height,
   for (const std::span<Point> part : partitioner_.divide(span_of(points), kNodeFill)) {
     children.clear();
     for (const Point& point : part) children.push_back(entries[point.item]);
-    // If the children are of two models, only the former box, or the trivial one, covers them.
+    // Boxes of two models cannot be merged. The parent then keeps its former box, or has none.
     Entry parent = former != nullptr ? *former : Entry{};
     summarise(span_of(children), parent);
     parent.ball = make_node_ball(span_of(children), parent.position);

@@ -9,7 +9,7 @@ namespace metricdb {
 // Whether a change may call the distance. VACUUM may not, so what it merges has no ball.
 enum class Measuring { kAllowed, kForbidden };
 
-// What a region that is rewritten as one passes on.
+// What a region that is rewritten without splitting or merging passes on to its replacement.
 struct Inheritance {
   const RegionInfo* blob_of = nullptr;  // its long keys stay where they are
   const Ball* ball = nullptr;           // the rows know their distances to its centre
@@ -26,13 +26,14 @@ class Loader {
   // Whether a new node over these entries would get a ball.
   bool makes_ball_over(std::span<const Entry> children) const;
 
-  // Adds the entries of new regions for rows that have their codes and, unless they inherit all
-  // that takes keys to make, their keys. With an inheritance they must fit one region.
+  // Writes regions for `rows`, and appends their entries. The rows need their codes. They need
+  // their long keys too, unless the blob and any ball are inherited. To inherit they must fit one
+  // region.
   void load_regions(std::span<const Row> rows, Vector<Entry>& entries,
                     Growth growth = Growth::kUnknown, Inheritance inheritance = {});
 
   // Puts entries into new nodes of the given height, and returns the nodes' entries. `former`,
-  // if given, covers them all.
+  // if given, is the entry of the node that they were in.
   Vector<Entry> load_nodes(std::span<const Entry> entries, size_t height, const Entry* former);
 
   // Returns the root of a tree over one or more entries of the given height.

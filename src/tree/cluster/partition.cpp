@@ -9,30 +9,35 @@
 namespace metricdb {
 namespace {
 
-// Directions are found on this many points of a set, evenly spaced.
+// The direction of a cut is chosen from this many evenly spaced points, in so many rounds of
+// 2-means.
 constexpr size_t kSamplePoints = 256;
 constexpr int kRounds = 4;
 
-// With more parts than this, a cut follows the data, and costs at most half a part of space. With
-// fewer it moves to where both sides fill their parts evenly.
+// A set that becomes more parts than this is cut where the data suggests, which wastes at most half
+// a part. Otherwise the cut is moved so that both sides fill whole parts. Without that, the regions
+// of a million hashes were 64% full.
 constexpr size_t kFewParts = 12;
-// No side gets less than this share, so that recursion is shallow whatever the data.
+// Each side gets at least one point in so many, so that recursion is shallow whatever the data.
 constexpr size_t kLeastShare = 24;
-// K-means would undo the even split of a full region. It compares all centres with each other.
-constexpr double kFewestRefinedParts = 4;
-constexpr double kMostRefinedParts = 4096;
+// The sizes, in parts, of the sets that k-means refines. On fewer it would undo the even split of a
+// full region. On more it is slow, since it compares all centres with each other.
+constexpr double kMinRefinedParts = 4;
+constexpr double kMaxRefinedParts = 4096;
 
-// A score has the place along the direction above 32 bits that break ties.
+// A point's score is its place along the direction of the cut, followed by 32 bits that break ties.
 constexpr int kTieBits = 32;
-constexpr uint64_t kMidway = uint64_t{1} << 23;  // above any gap between positions
+constexpr uint64_t kMidway = uint64_t{1}
+                             << 23;  // added to a difference of gaps to keep it positive
 
 uint64_t score_of(uint64_t place, const Point& point) {
   // An odd multiplier keeps items distinct, and unrelated to their order.
   return place << kTieBits | static_cast<uint32_t>(point.item * 0x9e3779b1U);
 }
 
-struct Sample {
-  explicit Sample(std::span<const Point> points)
+// Evenly spaced points of a set.
+struct SpacedPoints {
+  explicit SpacedPoints(std::span<const Point> points)
       : first(points.data()),
         step((points.size() + kSamplePoints - 1) / kSamplePoints),
         count((points.size() + step - 1) / step) {}
@@ -48,7 +53,7 @@ struct Sample {
   size_t count;
 };
 
-std::array<Position, 2> two_means(const Sample& sample) {
+std::array<Position, 2> two_means(const SpacedPoints& sample) {
   std::array<std::array<uint32_t, kSamplePoints>, 2> gaps;
   // Seeds are far apart but not the furthest, which would be outliers.
   const auto far_from = [&](const Position& from) {
@@ -74,7 +79,7 @@ std::array<Position, 2> two_means(const Sample& sample) {
 }
 
 // Returns the coordinate that varies most, and the least whole value above its mean.
-std::pair<size_t, uint64_t> widest_axis(const Sample& sample) {
+std::pair<size_t, uint64_t> widest_axis(const SpacedPoints& sample) {
   std::array<uint32_t, sizeof(Position)> sums{};
   std::array<uint32_t, sizeof(Position)> squares{};
   for (size_t at = 0; at < sample.count; ++at) {
@@ -94,6 +99,7 @@ std::pair<size_t, uint64_t> widest_axis(const Sample& sample) {
   return {widest, sums[widest] / sample.count + 1};
 }
 
+// Rounds `value` to a multiple of `unit`, between 1 and units - 1 times.
 size_t nearest_multiple(size_t value, double unit, size_t units) {
   const double count = std::round(static_cast<double>(value) / unit);
   return std::lround(std::clamp(count, 1.0, static_cast<double>(units - 1)) * unit);
@@ -142,8 +148,8 @@ void Partitioner::divide_into(std::span<Point> points, double fill, bool may_ref
   Split split;
   const size_t first = cut(points, static_cast<size_t>(std::ceil(weight / fill)), split);
   // After a cut by position, all the points have the same filter values.
-  const bool refines = may_refine && split.by != Split::By::kTag && weight >= kFewestRefinedParts &&
-                       weight <= kMostRefinedParts;
+  const bool refines = may_refine && split.by != Split::By::kTag && weight >= kMinRefinedParts &&
+                       weight <= kMaxRefinedParts;
   const size_t earlier = parts.size();
   divide_into(points.first(first), fill, may_refine && !refines, parts);
   divide_into(points.subspan(first), fill, may_refine && !refines, parts);
@@ -171,7 +177,7 @@ size_t Partitioner::cut(std::span<Point> points, size_t parts, Split& split) {
     size_t first = find_direction(points, rule_, split);
     const size_t least = std::max<size_t>(1, count / kLeastShare);
     if (first == 0 || first == count) first = count / 2;
-    // Moving a cut along one axis costs one side a constant bit. Fuller regions are worth more.
+    // This loosens the box of one side a little, but fuller regions gain more.
     if (parts <= kFewParts) {
       first =
           nearest_multiple(first, static_cast<double>(count) / static_cast<double>(parts), parts);
@@ -204,10 +210,10 @@ size_t Partitioner::find_direction(std::span<const Point> points, SplitRule rule
   uint64_t border = kMidway;
   if (rule == SplitRule::kOneAxis) {
     split.by = Split::By::kAxis;
-    std::tie(split.coordinate, border) = widest_axis(Sample(points));
+    std::tie(split.coordinate, border) = widest_axis(SpacedPoints(points));
   } else {
     split.by = Split::By::kCentres;
-    split.centres = two_means(Sample(points));
+    split.centres = two_means(SpacedPoints(points));
   }
   score_all(points, split);
   return std::count_if(scores_.begin(), scores_.end(),

@@ -6,11 +6,12 @@
 
 namespace metricdb {
 
+// A row or an entry, as clustering sees it.
 struct Point {
   Position position;
   const uint8_t* tags;
   float weight;   // the share of a part that it fills
-  uint32_t item;  // the caller's; distinct, for it also divides points that are otherwise alike
+  uint32_t item;  // the caller's number for it; must be distinct, since it breaks ties
 };
 
 Position mean_position(std::span<const Point> points);
@@ -47,7 +48,8 @@ class Partitioner {
   void divide_into(std::span<Point> points, double fill, bool may_refine,
                    Vector<std::span<Point>>& parts);
   bool try_cut_by_tag(std::span<Point> points, Split& split);
-  // Scores the points along a new direction, and returns how many lie before its natural border.
+  // Scores the points along a new direction, and returns how many lie on the first side of the
+  // boundary that the data suggests.
   size_t find_direction(std::span<const Point> points, SplitRule rule, Split& split);
   void score_all(std::span<const Point> points, const Split& split);
   uint64_t score_of_rank(size_t rank);

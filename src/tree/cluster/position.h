@@ -1,11 +1,12 @@
-// Arithmetic on positions.
+// Arithmetic on positions. The *gap* between two is their squared Euclidean distance; "distance"
+// is kept for the metric's.
 #pragma once
 
 #include "sketch/sketch.h"
 
 namespace metricdb {
 
-// The squared distances to `from` of `count` positions that lie `stride` bytes apart.
+// The gaps to `from` of `count` positions that lie `stride` bytes apart.
 void position_gaps(const Position& from, const Position* first, size_t stride, size_t count,
                    uint32_t* gaps);
 

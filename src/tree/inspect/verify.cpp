@@ -73,7 +73,7 @@ class Verifier {
            "An entry has an older model than its parent.");
   }
 
-  // The two directions of a distance, and so two measurements, may differ by the slack.
+  // By how much d(a, b) and d(b, a) may differ through rounding. A stored distance may be either.
   double slack() const {
     const Sketch& sketch = index_.sketch(meta_, meta_.model);
     return sketch.has_expensive_distances() ? sketch.triangle().slack : 0;
@@ -136,7 +136,8 @@ class Verifier {
         if (widened == entry.box) continue;
         expect(&entry != above_.back().entry, "A row lies outside its region's box.");
       }
-      // A box over boxes may cover a row in another way, so it is asked as a search would ask.
+      // A box that was made from boxes, or with another model, may cover a row without containing
+      // its code. So this checks that a search for the row would not rule the box out.
       index_.host.check_cancel();
       const Owned<Probe> probe = index_.metric.probe(row.key_bytes(), index_.host);
       float bound = 0;

@@ -5,7 +5,7 @@
 
 namespace metricdb {
 
-// Enough of a row to tell whether the table has the same.
+// A row's id and a hash of its indexed values, for comparing the index with the table.
 struct RowDigest {
   RowId id;
   uint64_t hash;

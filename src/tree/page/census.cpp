@@ -7,15 +7,15 @@ namespace {
 
 class Counter {
  public:
-  Counter(const Index& index, const Meta& meta, bool is_still)
+  Counter(const Index& index, const Meta& meta, bool is_locked)
       : index_(index),
         meta_(meta),
-        is_still_(is_still),
+        is_locked_(is_locked),
         blocks_(index.host),
         is_owned_(index.host) {}
 
   Census run() {
-    if (is_still_) {
+    if (is_locked_) {
       resolve_pending_change(index_.store, meta_);
       blocks_.push_back(kMetaRef.block);
       claim();
@@ -32,7 +32,7 @@ class Counter {
       for_each_node(index_, meta_.roots[tree], [&](const Node& node) { count_node(node); });
       if (tree == kNullTree) census_.null_rows = census_.rows - before;
     }
-    if (is_still_) check_all_owned();
+    if (is_locked_) check_all_owned();
     return census_;
   }
 
@@ -60,10 +60,10 @@ class Counter {
     }
   }
 
-  // Takes the blocks listed since the last call, and returns their number.
+  // Marks the blocks listed since the last call as owned, and returns their number.
   size_t claim() {
     const size_t count = blocks_.size();
-    if (is_still_) {
+    if (is_locked_) {
       is_owned_.resize(meta_.page_count / 8 + 1);
       for (const BlockId block : blocks_) {
         expect(block < meta_.page_count, "A page lies beyond the end of the index.");
@@ -84,16 +84,16 @@ class Counter {
 
   const Index& index_;
   Meta meta_;
-  bool is_still_;
+  bool is_locked_;
   Census census_;
   Vector<BlockId> blocks_;
-  ByteVector is_owned_;  // a bit a block
+  ByteVector is_owned_;  // one bit per block
 };
 
 }  // namespace
 
-Census take_census(const Index& index, const Meta& meta, bool is_still) {
-  if (is_still) return Counter(index, meta, true).run();
+Census take_census(const Index& index, const Meta& meta, bool is_locked) {
+  if (is_locked) return Counter(index, meta, true).run();
   Meta latest = meta;
   for (PageRef failed;; latest = index.meta()) {
     try {

@@ -1,4 +1,4 @@
-// Centres: copies of keys, a page each, that routing entries measure from.
+// A centre is the key at the middle of an entry's ball. It is a copy, on a page of its own.
 #pragma once
 
 #include "tree/page/node.h"
@@ -37,13 +37,13 @@ inline double distance_to_centre(const Index& index, Probe& probe, PageRef centr
   return probe.distance(span_of(key), kInfinity);
 }
 
-// How much further a row is from its own centre than from the rival, rounded up.
+// One row's value for Ball::lead, rounded up.
 inline float lead_of(double to_own, double to_rival) {
   const double lead = to_own * (1 + Triangle::kRounding) - to_rival;
   return std::isnan(lead) ? kFloatInfinity : round_up(lead);
 }
 
-// A rival's page may be read only while its own entry is in the same node.
+// A rival's page belongs to a sibling entry. Once that has left the node, the page may be reused.
 inline bool has_rival_among(const Entry& entry, const Node& node) {
   return entry.ball.rival &&
          std::any_of(node.entries.begin(), node.entries.end(),

@@ -1,4 +1,4 @@
-// Inner nodes and their routing entries.
+// Inner nodes. Each entry points to a child and bounds the rows beneath it.
 #pragma once
 
 #include "base/rounding.h"
@@ -18,15 +18,16 @@ struct StoredDistance {
   double high() const { return std::nextafter(low, kFloatInfinity); }
 };
 
-// The M-tree's part of an entry, kept where the sketch has a Triangle.
+// The M-tree's bounds on an entry's rows. They are kept only where distances are expensive.
 struct Ball {
-  PageRef centre;  // none if the entry has no ball
-  PageRef rival;   // a sibling's centre, or none
-  float radius = 0;
-  float lead = 0;            // no row is further from `centre` than from `rival` by more
-  StoredDistance to_parent;  // from `centre` to that of the entry above this one's node
+  PageRef centre;            // a copy of one key; none if the entry has no ball
+  PageRef rival;             // the centre of a sibling, for the hyperplane rule; or none
+  float radius = 0;          // the covering radius: at least distance(row, centre), for every row
+  float lead = 0;            // at least distance(row, centre) - distance(row, rival), for every row
+  StoredDistance to_parent;  // from `centre` to the centre of the parent entry
 };
 
+// The least and the greatest tag of one filter column.
 struct TagRange {
   Tag low = 0;
   Tag high = 0;
@@ -39,7 +40,7 @@ struct TagRange {
 // Everything here but `rows` and `position` holds for every row beneath `child`.
 struct Entry {
   PageRef child;      // a node or, at height 1, a region's head
-  PageRef model;      // in whose codes `box` and `position` are; a region's rows have it too
+  PageRef model;      // that `box` and `position` were computed with, and a region's codes
   uint32_t rows = 0;  // as of the last rewrite
   Ball ball;
   Position position{};
@@ -66,7 +67,8 @@ struct NodePage {
     return *reinterpret_cast<const Entry*>(&entries[at * stride(filter_columns)]);
   }
 
-  // Heights fall by one at each step down, so no damage can make a walk loop. 0 is for a root.
+  // Heights fall by one at each step down, so no damage can make a walk loop. Pass 0 for a root,
+  // whose height is not known.
   void check(size_t expected_height, size_t filter_columns) const {
     expect(expected_height == 0 ? height >= 1 && height <= kMaxHeight : height == expected_height,
            "A node is at the wrong height.");
@@ -109,7 +111,7 @@ void for_each_region(const Index& index, PageRef root, Visit&& visit) {
   });
 }
 
-// The way down to one entry.
+// A node on a path, and the index of the entry that the path follows.
 struct Step {
   Node node;
   size_t at = 0;
@@ -117,6 +119,7 @@ struct Step {
   Entry& entry() { return node.entries[at]; }
 };
 
+// The nodes from a root down to a region's entry.
 struct Path {
   Tree tree;
   Vector<Step> steps;  // from the root

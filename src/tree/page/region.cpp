@@ -3,14 +3,29 @@
 namespace metricdb {
 namespace {
 
-// How the head's list of pages is shared out. What is left over is for the tail.
+// Of the kMaxRegionPages that a head can list, these go to codes and to the records of sealed rows.
+// The rest are for the tail.
 constexpr size_t kMaxCodePages = 32;
-constexpr size_t kSealedRecordBytes = 16 * (RowPage::kCapacity - 300);
+constexpr size_t kMaxSealedRowPages = 16;
+constexpr size_t kMaxUnusedRowPageBytes =
+    300;  // at a page's end, where the next record did not fit
+constexpr size_t kSealedRecordBytes =
+    kMaxSealedRowPages * (RowPage::kCapacity - kMaxUnusedRowPageBytes);
 
+// Where distances are expensive, a split computes several for each row while an insert waits. So
+// regions are smaller.
+constexpr size_t kMaxGroupsIfExpensive = kMaxGroups / 4;
+
+// A tail is slower to search than sealed rows, but sealing it rewrites all of the region's codes.
+// So it may fill a larger part of the slots where codes are long. These were tuned on the search
+// time and the WAL volume of vector indexes filled by inserts.
 constexpr size_t kShortCodeBytes = 256;
-// Copying a group touches a page for each level, and after a checkpoint each is logged whole. With
-// longer codes than this, that costs more WAL than rewriting the region.
-constexpr size_t kMostCopiedCodeBytes = 512;
+constexpr size_t kSlotsPerTailRowIfShort = 12;
+constexpr size_t kSlotsPerTailRowIfLong = 6;
+// Copying a group of the tail to the code pages writes a page for each level, and after a
+// checkpoint each is logged whole. With longer codes than this, that took more WAL than rewriting
+// the region.
+constexpr size_t kMaxCopiedCodeBytes = 512;
 
 size_t code_pages_for(std::span<const Level> levels, size_t groups) {
   CodeCursor cursor{};
@@ -35,8 +50,7 @@ RegionLayout::RegionLayout(const Sketch& sketch, size_t filter_columns)
   };
   size_t groups = std::min(most(sizeof(RegionHead::codes), first_bytes()),
                            most(kMaxCodePages * CodePage::kCapacity, deep_bytes()));
-  // Where distances are expensive, a rewrite makes many calls for each row while an insert waits.
-  if (sketch.has_expensive_distances()) groups = std::min(groups, kMaxGroups / 4);
+  if (sketch.has_expensive_distances()) groups = std::min(groups, kMaxGroupsIfExpensive);
   while (code_pages_for(levels_, groups) > kMaxCodePages) --groups;
   max_slots_ = groups * kGroupRows;
 }
@@ -51,15 +65,16 @@ float RegionLayout::weight(size_t key_bytes) const {
                    share(key_bytes, kFullBlobBytes * 3 / 4)});
 }
 
-// A tail is slower to search than sealed rows, but sealing rewrites all codes. One that has room
-// on the code pages may be twice as long.
 size_t RegionLayout::max_tail() const {
   if (deep_bytes() == 0) return kMaxSlots;
-  return std::max(kGroupRows, max_slots_ / (deep_bytes() <= kShortCodeBytes ? 12 : 6));
+  return std::max(kGroupRows,
+                  max_slots_ / (deep_bytes() <= kShortCodeBytes ? kSlotsPerTailRowIfShort
+                                                                : kSlotsPerTailRowIfLong));
 }
 
+// A tail that is copied to the code pages may be twice as long as one that is not.
 size_t RegionLayout::groups_with_tail(size_t groups) const {
-  if (deep_bytes() > kMostCopiedCodeBytes) return groups;
+  if (deep_bytes() > kMaxCopiedCodeBytes) return groups;
   return std::min(
       {groups + 2 * max_tail() / kGroupRows, groups + groups / 2, max_slots_ / kGroupRows});
 }

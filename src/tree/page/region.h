@@ -1,11 +1,13 @@
 // The pages of a region: the leaf of the tree, with up to a thousand rows that lie near each other.
 //
-// Each row has a slot. The head page holds every slot's first level of code, and says which slots
-// are live. Rows that were there when the region was written are sealed: their deeper levels lie
-// column by column on code pages. Later rows are the tail, and keep them in their records. Where
-// the code pages have room, each group that the tail completes is copied there too, for searches.
-// Records lie on row pages in slot order, and a tail with deeper levels starts a page. A long key
-// lies in the region's blob.
+// Each row has a slot. The head page holds level 0 of every slot's code, and a bitmap of the live
+// slots. A row's record (its id, tags and key) lies on a row page, in slot order. A long key lies
+// in the region's blob.
+//
+// The rows that the region was created with are *sealed*: their deeper levels (1 and up) lie column
+// by column on code pages. Rows appended later are the *tail*, and keep those levels in their
+// records, starting on a new row page. If the code pages have room, each full group of the tail is
+// copied there too, since columns are faster to search.
 #pragma once
 
 #include <bit>
@@ -78,7 +80,7 @@ struct RegionInfo {
   uint16_t slots = 0;
   uint16_t sealed_slots = 0;  // on code pages, in whole groups; those beyond sealed_rows are empty
   uint16_t sealed_rows = 0;
-  uint16_t misfits = 0;  // in the tail
+  uint16_t outliers = 0;  // in the tail
   uint8_t code_pages = 0;
   uint8_t row_pages = 0;
   uint8_t has_centre = 0;
@@ -86,11 +88,11 @@ struct RegionInfo {
   SlotSet live;
   std::array<BlockId, kMaxRegionPages> pages{};         // code pages, then row pages
   std::array<uint16_t, kMaxRegionPages> first_slots{};  // of each row page
-  uint32_t last_record_bytes = 0;                       // a guide to where the tail's records lie
+  uint32_t last_record_bytes = 0;                       // for guessing where the tail's records lie
 
   size_t page_count() const { return code_pages + row_pages; }
   size_t tail_rows() const { return slots - std::max(sealed_slots, sealed_rows); }
-  // The deeper levels of so many are on the code pages.
+  // How many slots, from the first, have their deeper levels on the code pages.
   size_t column_slots() const {
     return std::min<size_t>(slots / kGroupRows, code_groups) * kGroupRows;
   }
@@ -117,11 +119,11 @@ struct CodePage {
 };
 static_assert(sizeof(CodePage) == kPageBytes);
 
-// Records grow from the front. Their ends are listed from the back, two bytes each.
+// Records grow from the front. Their end offsets, the marks, grow from the back, two bytes each.
 struct RowPage {
   static constexpr PageKind kKind = PageKind::kRows;
   static constexpr size_t kCapacity = 8160;
-  static constexpr uint16_t kLongKey = 0x8000;  // in an end: the record's key is a BlobPlace
+  static constexpr uint16_t kLongKey = 0x8000;  // in a mark: the record's key is a BlobPlace
 
   PageHeader header;
   std::array<uint8_t, kCapacity> data{};
@@ -170,19 +172,20 @@ class RegionLayout {
   size_t deep_bytes() const { return code_bytes_ - first_bytes(); }
   size_t code_bytes() const { return code_bytes_; }
   size_t tag_bytes() const { return tag_bytes_; }
-  // A new region leaves a group free.
+  // Of a new region, which leaves one group of slots free for inserts.
   size_t max_rows() const { return max_slots_ - kGroupRows; }
   size_t head_bytes(size_t slots) const {
     return sizeof(RegionInfo) + groups_for(slots) * kGroupRows * first_bytes();
   }
 
-  // The share of a region that a row takes. A region whose rows sum to 1 has room for another.
+  // The fraction of a region that a row fills. A new region whose weights sum to at most 1 still
+  // has room for an insert.
   float weight(size_t key_bytes) const;
   bool has_room(const RegionInfo& region) const;
-  // For how many groups a region of `groups` needs room on its code pages, until it is rewritten.
+  // How many groups to reserve on the code pages of a new region of `groups`, to hold its tail too.
   size_t groups_with_tail(size_t groups) const;
 
-  // Throws unless the counts are safe to go by.
+  // Throws unless the counts are within range, so that they can be used as indexes.
   void check(const RegionInfo& region) const {
     expect(region.slots <= max_slots_ && region.sealed_slots <= region.slots &&
                region.sealed_rows <= region.slots && region.sealed_slots % kGroupRows == 0 &&
@@ -245,7 +248,7 @@ struct CodeCursor {
 template <class Visit>
 void for_each_record(PageStore& store, const RegionLayout& layout, const RegionInfo& region,
                      const SlotSet& slots, Visit&& visit) {
-  // Not even damage brings a slot twice.
+  // `reached` keeps a damaged head from making this visit a slot twice.
   for (size_t at = 0, reached = 0; at < region.row_pages; ++at) {
     const size_t first = region.first_slots[at];
     const size_t end = region.end_slot(at);

@@ -102,7 +102,7 @@ void copy_to_columns(const Index& index, Writer& writer, const RegionLayout& lay
 }  // namespace
 
 PageRef create_region(const Index& index, Writer& writer, const RegionLayout& layout,
-                      std::span<Row> rows, bool has_centre, const RegionInfo* heir_of,
+                      std::span<Row> rows, bool has_centre, const RegionInfo* blob_of,
                       Growth growth) {
   RegionHead head;
   head.sealed_rows = rows.size();
@@ -112,9 +112,9 @@ PageRef create_region(const Index& index, Writer& writer, const RegionLayout& la
   head.slots = std::max(head.sealed_slots, head.sealed_rows);
   head.has_centre = has_centre ? 1 : 0;
   for (size_t slot = 0; slot < rows.size(); ++slot) head.live.add(slot);
-  if (heir_of != nullptr) {
-    head.blob = heir_of->blob;
-    head.blob_bytes = heir_of->blob_bytes;
+  if (blob_of != nullptr) {
+    head.blob = blob_of->blob;
+    head.blob_bytes = blob_of->blob_bytes;
   } else {
     append_long_keys(index, writer, head, rows);
   }

@@ -18,7 +18,7 @@ class RowBatch {
   // Reads the long keys that `rows` lack from their region's blob.
   void read_keys(std::span<Row> rows, PageRef blob);
 
-  // Gives rows whose keys are read new codes.
+  // Computes new codes for rows whose keys have been read.
   void encode(std::span<Row> rows, const Sketch& sketch);
 
  private:

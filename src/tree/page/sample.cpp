@@ -6,7 +6,7 @@
 namespace metricdb {
 namespace {
 
-// A region to draw from. The number of keys goes by its entry's count, which may be behind.
+// How many keys to take from one region, by its entry's row count, which may be out of date.
 struct Draw {
   PageRef head;
   PageRef model;
@@ -27,24 +27,24 @@ class Sampler {
     if (!meta_.roots[kKeyTree]) return;
     sample_.shape = meta_.shape;
     plan(meta_.roots[kKeyTree], 0, count);
-    // The bytes may run out, and must not do so in one corner of the space.
+    // In random order, so that the sample is not biased if it reaches its size limit early.
     shuffle(span_of(draws_), random_);
     size_t keys_left = count;
     for (const Draw& draw : draws_) {
       try {
         take(draw, bytes_left_ * draw.keys / keys_left);
       } catch (const StalePage&) {
-        // Left out.
+        // It has been replaced meanwhile, and the sample does without it.
       }
       keys_left -= draw.keys;
     }
-    Random twin = random_;
+    Random same_order = random_;
     shuffle(span_of(sample_.keys), random_);
-    shuffle(span_of(sample_.ids), twin);
+    shuffle(span_of(sample_.ids), same_order);
   }
 
  private:
-  // Shares `count` among a node's entries by their rows, rounding at evenly spaced points.
+  // Divides `count` among a node's entries in proportion to their rows, by systematic sampling.
   void plan(PageRef ref, size_t height, size_t count) {
     index_.host.check_cancel();
     try {
@@ -64,7 +64,7 @@ class Sampler {
         }
       }
     } catch (const StalePage&) {
-      // Left out.
+      // It has been replaced meanwhile, and the sample does without it.
     }
   }
 

@@ -61,7 +61,8 @@ TEST_P(Refusals, OfEachWriteOfAnInsert) {
   // Inserts that make equally many writes mostly do the same, so the short run tries few of each.
   std::map<size_t, size_t> tried;
   size_t migration_steps = 0;
-  for (size_t count = 0; count < 300 || table.index.meta().migrating != 0; ++count) {
+  while (migration_steps < 3 || table.index.meta().migrating != 0) {
+    ASSERT_LT(table.rows.size(), 2000);
     const ToyRow row = data.row(random);
     const Change insert = [&](ToyTable& into) { into.insert(row); };
     const bool is_migrating = table.index.meta().migrating != 0;
@@ -69,7 +70,6 @@ TEST_P(Refusals, OfEachWriteOfAnInsert) {
     migration_steps += is_migrating ? 1 : 0;
     insert(table);
   }
-  EXPECT_GT(migration_steps, 0);
   EXPECT_GT(table.census().regions, 2);
 }
 
@@ -129,7 +129,7 @@ TEST_P(Refusals, ByTheDistanceFunctionUseUpNoPage) {
   data = {.tags = 1, .has_null = false};
   table.build(rows(500));
   // An ordinary insert makes fewer calls than this, and a split more.
-  constexpr uint64_t kCalls = 250;
+  constexpr uint64_t kCalls = 150;
   uint64_t last_call = 0;
   table.metric.before_call = [&](Bytes, Bytes) {
     if (table.metric.calls == last_call) throw Failure{};

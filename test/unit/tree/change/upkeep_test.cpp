@@ -101,7 +101,7 @@ TEST_F(Upkeep, InsertsGoOnWhileEveryMigrationStepTimesOut) {
   while (table.index.meta().migrating == 0) table.insert(1, data, random);
   size_t timeouts = 0;
   table.store.after_write = [&, seen = uint8_t{0}]() mutable {
-    const uint8_t attempts = table.index.meta().broken_off;
+    const uint8_t attempts = table.index.meta().failed_migrations;
     if (attempts > std::exchange(seen, attempts)) table.host.checks_until_cancel = 1;
   };
   for (int row = 0; row < 200; ++row) {
