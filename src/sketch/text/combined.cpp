@@ -88,6 +88,11 @@ class CombinedSketch final : public Sketch {
     return outliers;
   }
 
+  bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const override {
+    return first_->describes(code, key, metric, host) &&
+           second_->describes(code + first_->code_bytes(), key, metric, host);
+  }
+
   Position position(const uint8_t* code) const override { return first_->position(code); }
   Box enclose_codes(std::span<const uint8_t* const> codes) const override {
     return first_->enclose_codes(codes);
