@@ -66,9 +66,9 @@ template <class Code>
 float bound_rings(const PivotQuery& query, const uint8_t* box) {
   const RowFloats floats;
   auto bound = hn::Zero(floats);
-  for (size_t pivot = 0; pivot < kRingBytes / sizeof(Code); pivot += hn::Lanes(floats)) {
+  for (size_t pivot = 0; pivot < kHalfBoxBytes / sizeof(Code); pivot += hn::Lanes(floats)) {
     const auto least = load_distances<Code>(box + pivot * sizeof(Code));
-    const auto greatest = load_distances<Code>(box + kRingBytes + pivot * sizeof(Code));
+    const auto greatest = load_distances<Code>(box + kHalfBoxBytes + pivot * sizeof(Code));
     const auto inside = hn::Sub(hn::LoadU(floats, query.low + pivot), greatest);
     const auto outside =
         hn::MulSub(least, hn::Set(floats, query.shrink), hn::LoadU(floats, query.high + pivot));

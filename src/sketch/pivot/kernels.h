@@ -1,23 +1,25 @@
-// Bounds from distances to pivots. README.md says why they hold.
+// SIMD kernels that compute lower bounds from distances to pivots. ../README.md says why the bounds
+// hold.
 #pragma once
 
 #include "sketch/sketch.h"
 
 namespace metricdb {
 
-// A row that is coded as c from pivot p is at least max(low[p] - c, c * shrink - high[p]) from the
-// query. The values are rounded so that this holds in float arithmetic.
+// A row whose stored distance to pivot p is c is at least max(low[p] - c, c * shrink - high[p])
+// from the query. The values are rounded so that this holds in float arithmetic.
 struct PivotQuery {
-  bool byte_codes;  // otherwise floats
-  bool whole;       // distances are integers, so a bound may be rounded up
-  float shrink;
-  const float* low;
-  const float* high;
+  bool byte_codes;    // otherwise floats
+  bool whole;         // distances are integers, so a bound may be rounded up
+  float shrink;       // allows for the relaxation and for relative rounding error
+  const float* low;   // for each pivot, the query's distance, lowered by the same and by the slack
+  const float* high;  // the query's distance, raised by the slack
   float limit;
 };
 
-// A box is the least codes for as many pivots as half of it holds, then the greatest.
-inline constexpr size_t kRingBytes = sizeof(Box) / 2;
+// A box's first half has the least distance of any row to each leading pivot, and its second half
+// the greatest. One pivot's pair of distances is a ring.
+inline constexpr size_t kHalfBoxBytes = sizeof(Box) / 2;
 
 // As Sieve::sift(), for a level that holds `pivots` pivots, from `first` on.
 size_t sift_pivots(const PivotQuery& query, size_t first, size_t pivots, const uint8_t* groups,

@@ -18,10 +18,10 @@ struct PivotHeader {
   double scale;  // the greatest finite distance in the sample
   double span;   // the range of distances that a Position's coordinate covers
   uint32_t pivots;
-  uint8_t code_bytes;  // 1: whole distances, with 255 for any greater; 4: floats
-  uint8_t whole;
-  uint8_t expensive;  // whether the tree is to use the triangle too
-  uint8_t controls;   // keys that are stored only for their distances
+  uint8_t code_bytes;  // of one distance. 1: an integer, capped at 255; 4: a float
+  uint8_t whole;       // every distance is an integer
+  uint8_t expensive;   // see Sketch::has_expensive_distances()
+  uint8_t controls;    // keys that are stored only for their distances
 };
 static_assert(sizeof(PivotHeader) == 48);
 
@@ -36,7 +36,7 @@ struct PivotEntry {
   static constexpr uint32_t kDropped = UINT32_MAX;
 
   uint32_t key_bytes;
-  float origin;  // the distance at which its coordinate starts
+  float origin;  // the distance that is 0 in this pivot's coordinate of a Position
 };
 
 }  // namespace metricdb

@@ -12,7 +12,7 @@
 namespace metricdb {
 namespace {
 
-// Outweighs the roundings of a float code and of the kernels' arithmetic.
+// Lowers a bound by more than the rounding errors of a float code and of the kernels' arithmetic.
 constexpr double kFloatMargin = 1 - 0x1p-21;
 
 // Training is due once a model has lost one key in so many. Training makes inserts compute every
@@ -60,7 +60,7 @@ class PivotSketch final : public Sketch {
  public:
   PivotSketch(const PivotHeader& header, Bytes entries, Host& host)
       : header_(header),
-        ringed_(std::min<size_t>(header.pivots, kRings)),
+        boxed_pivots_(std::min<size_t>(header.pivots, kMaxBoxedPivots)),
         entries_(entries.begin(), entries.end(), host),
         keys_(host),
         stored_(read_keys(header, span_of(entries_), host)),
@@ -115,19 +115,20 @@ class PivotSketch final : public Sketch {
   size_t encode(std::span<const Bytes> keys, uint8_t* codes, const Metric& metric,
                 Host& host) const override {
     if (header_.pivots == 0) return 0;
-    size_t misfits = 0;
+    size_t outliers = 0;
     for (const Bytes key : keys) {
       std::array<double, kMaxPivots> distances;
-      metric.probe(key, host)->measure_all(pivots_, kTop, distances.data(), host);
+      metric.probe(key, host)->measure_all(pivots_, kMaxStoredDistance, distances.data(), host);
       write_code(distances.data(), codes);
       codes += header_.pivots * sizeof(Code);
       double nearest = kInfinity;
       for (size_t i = 0; i < pivots_.size(); ++i) nearest = std::min(nearest, distances[i]);
-      if (nearest > header_.scale) ++misfits;
+      if (nearest > header_.scale) ++outliers;
     }
-    return misfits;
+    return outliers;
   }
 
+  // Allows for rounding, since a user's function may give other bits with another maths library.
   bool describes(const uint8_t* code, Bytes key, const Metric& metric, Host& host) const override {
     std::array<uint8_t, kMaxPivots * sizeof(Code)> fresh;
     encode({&key, 1}, fresh.data(), metric, host);
@@ -169,7 +170,7 @@ class PivotSketch final : public Sketch {
 
   Box enclose_codes(std::span<const uint8_t* const> codes) const override {
     Box box{};
-    std::copy_n(codes[0], ringed_ * sizeof(Code), box.data());
+    std::copy_n(codes[0], boxed_pivots_ * sizeof(Code), box.data());
     for (const uint8_t* code : codes) widen(box, code);
     return box;
   }
@@ -178,16 +179,16 @@ class PivotSketch final : public Sketch {
     Box box = *boxes[0];
     for (const Box* other : boxes) {
       widen(box, other->data());
-      widen(box, other->data() + kRingBytes);
+      widen(box, other->data() + kHalfBoxBytes);
     }
     return box;
   }
 
   void widen(Box& box, const uint8_t* code) const override {
-    for (size_t i = 0; i < ringed_; ++i) {
+    for (size_t i = 0; i < boxed_pivots_; ++i) {
       uint8_t* least = box.data() + i * sizeof(Code);
       store(least, std::min(load<Code>(least), code_at(code, i)));
-      store(least + kRingBytes, std::max(load<Code>(least + kRingBytes), code_at(code, i)));
+      store(least + kHalfBoxBytes, std::max(load<Code>(least + kHalfBoxBytes), code_at(code, i)));
     }
   }
 
@@ -197,10 +198,10 @@ class PivotSketch final : public Sketch {
 
  private:
   static constexpr bool kByteCodes = sizeof(Code) == 1;
-  static constexpr size_t kRings = kRingBytes / sizeof(Code);
+  static constexpr size_t kMaxBoxedPivots = kHalfBoxBytes / sizeof(Code);
   static constexpr size_t kFirstLevelPivots = kByteCodes ? 16 : 8;
-  // The code of this distance and of every greater one.
-  static constexpr double kTop = kByteCodes ? 255 : 0x1p126;
+  // Greater distances are stored as this one. Capping both never increases a difference of two.
+  static constexpr double kMaxStoredDistance = kByteCodes ? 255 : 0x1p126;
 
   class PivotSieve final : public Sieve {
    public:
@@ -212,14 +213,15 @@ class PivotSketch final : public Sketch {
       high_.fill(kFloatInfinity);
       std::array<uint8_t, kMaxPivots * sizeof(Code)> code{};
       std::array<double, kMaxPivots> distances;
-      probe.measure_all(sketch.pivots_, kTop, distances.data(), host);
+      probe.measure_all(sketch.pivots_, kMaxStoredDistance, distances.data(), host);
       sketch.write_code(distances.data(), code.data());
       // The column of a dropped pivot keeps the range from 0 to infinity, which rules nothing out.
       for (size_t pivot = 0; pivot < sketch.pivots_.size(); ++pivot) {
         const double distance = distances[pivot];
         const size_t i = sketch.columns_[pivot];
-        low_[i] = round_down(std::clamp(distance * shrink - slack, 0.0, kTop * kFloatMargin));
-        if (distance < kTop) high_[i] = round_up(distance + slack);
+        low_[i] = round_down(
+            std::clamp(distance * shrink - slack, 0.0, kMaxStoredDistance * kFloatMargin));
+        if (distance < kMaxStoredDistance) high_[i] = round_up(distance + slack);
       }
       position_ = sketch.position(code.data());
       query_ = {kByteCodes,         sketch.header_.whole != 0,
@@ -267,7 +269,8 @@ class PivotSketch final : public Sketch {
   void write_code(const double* distances, uint8_t* code) const {
     for (const size_t column : dropped_) store(code + column * sizeof(Code), Code{});
     for (size_t i = 0; i < pivots_.size(); ++i)
-      store(code + columns_[i] * sizeof(Code), static_cast<Code>(std::min(distances[i], kTop)));
+      store(code + columns_[i] * sizeof(Code),
+            static_cast<Code>(std::min(distances[i], kMaxStoredDistance)));
   }
 
   static Code code_at(const uint8_t* code, size_t pivot) {
@@ -275,14 +278,14 @@ class PivotSketch final : public Sketch {
   }
 
   PivotHeader header_;
-  size_t ringed_;
+  size_t boxed_pivots_;
   ByteVector entries_;
   Vector<Bytes> keys_;  // those not dropped: the pivots, then the control keys
   std::span<const Bytes> pivots_;
   Vector<StoredKey> stored_;
   Vector<size_t> columns_;  // where in a code the distance to each of pivots_ lies
   Vector<size_t> dropped_;  // the other columns
-  Vector<float> origins_;   // by column: the distance at which its coordinate is zero
+  Vector<float> origins_;   // see PivotEntry::origin
   Vector<Level> levels_;
 };
 

@@ -1,11 +1,12 @@
-// The pivot sketch: a row's distances to a few chosen keys. It serves any metric.
+// The pivot sketch: a code is the key's distances to a few chosen keys, the pivots. It relies only
+// on the triangle inequality, so it works for any metric.
 #pragma once
 
 #include "sketch/sketch.h"
 
 namespace metricdb {
 
-// What is known of a distance that the sketch cannot look into.
+// What the author of a distance function declares about it.
 struct MetricProperties {
   double relaxation = 1;    // d(x, y) <= relaxation * (d(x, z) + d(z, y))
   double tolerance = 0;     // its rounding error, as a share of the greatest distance in the data
@@ -13,16 +14,18 @@ struct MetricProperties {
   bool may_change = false;  // it is a function that a user can replace
 };
 
+// Limits for choosing pivots. The defaults are for users' metrics. `max_pivots` was raised above 64
+// for users' edit distances; the others were chosen, not measured.
 struct PivotPolicy {
-  bool expensive = true;  // a call costs more than reading a page
-  size_t training_calls = 60000;
+  bool expensive = true;          // a call costs more than reading a page
+  size_t training_calls = 60000;  // the most distances that training computes
   size_t min_pivots = 6;
   size_t max_pivots = 80;
-  double wanted_share = 0;  // of the rows, within the radius for which pivots are chosen, at least
+  double wanted_share = 0;  // choose pivots for a radius that holds at least this fraction of rows
   size_t max_key_bytes = size_t{64} << 10;  // longer keys take no part in training
 };
 
-// Refuses `metric` if the sample shows that it lacks the properties.
+// Returns a model. Throws if the sample shows that `metric` does not have the declared properties.
 ByteVector train_pivots(const TrainingSet& set, const Metric& metric,
                         const MetricProperties& properties, const PivotPolicy& policy, Host& host);
 
