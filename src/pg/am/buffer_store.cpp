@@ -21,20 +21,20 @@ static_assert(SizeOfPageHeaderData == sizeof(PageHeader::server));
 
 // The file grows by this fraction of its size, so that it is seldom extended and little is unused.
 constexpr BlockNumber kGrowthDivisor = 64;
-constexpr BlockNumber kMostBlocksAtOnce = 128;
+constexpr BlockNumber kMaxBlocksAtOnce = 128;
 // How far past the end of the file a write may lie. The blocks between are allocated but not yet
 // written: a few blobs, of interrupted changes or of a build's other workers.
-constexpr BlockNumber kMostUnwrittenBlocks = 1 << 15;
+constexpr BlockNumber kMaxUnwrittenBlocks = 1 << 15;
 
 // Hints outnumber buffers, so that few cached blocks share one.
 constexpr size_t kHintsPerBuffer = 16;
-constexpr size_t kMostHints = size_t{1} << 22;
+constexpr size_t kMaxHints = size_t{1} << 22;
 
 // A hash table, without keys, of the buffer in which this connection last found each block. Only
 // the parts of it that are touched take memory.
 std::span<Buffer> connection_hints() {
   static const std::span<Buffer> hints = [] {
-    const size_t count = std::min(std::bit_ceil(kHintsPerBuffer * NBuffers), kMostHints);
+    const size_t count = std::min(std::bit_ceil(kHintsPerBuffer * NBuffers), kMaxHints);
     auto* table = static_cast<Buffer*>(calloc(count, sizeof(Buffer)));
     if (table == nullptr) throw std::bad_alloc();
     return std::span(table, count);
@@ -108,7 +108,7 @@ void BufferStore::grow_to_hold(BlockId block) {
   while (!has_block(block)) {
     CHECK_FOR_INTERRUPTS();
     const BlockNumber count =
-        std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMostBlocksAtOnce);
+        std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMaxBlocksAtOnce);
     extend_relation(index_, known_blocks_, static_cast<int>(count));
     known_blocks_ += count;
   }
@@ -164,7 +164,7 @@ const uint8_t* BufferStore::guess_address(BlockId block) {
 
 void BufferStore::write(BlockId block, const PageHeader& page, bool fresh) {
   if (block >= known_blocks_ && !call_server([&] { return has_block(block); })) {
-    expect(block - known_blocks_ < kMostUnwrittenBlocks,
+    expect(block - known_blocks_ < kMaxUnwrittenBlocks,
            "The metapage counts pages that do not exist.");
   }
   call_server([&] {

@@ -38,7 +38,7 @@ class BufferStore final : public PageStore {
 
  private:
   // Enough for all pages of a region. Further ones are not read ahead.
-  static constexpr size_t kMostAnnounced = 64;
+  static constexpr size_t kMaxAnnounced = 64;
 
   // Where the block was last seen in shared buffers. A hint may be wrong.
   Buffer& hint_for(BlockId block);
@@ -50,7 +50,7 @@ class BufferStore final : public PageStore {
   Relation index_;
   std::span<Buffer> hints_;
   BlockNumber known_blocks_ = 1;  // the file has at least these, since it never shrinks
-  boost::container::static_vector<BlockNumber, kMostAnnounced> announced_;
+  boost::container::static_vector<BlockNumber, kMaxAnnounced> announced_;
   Buffer pinned_ = InvalidBuffer;
   ResourceOwner lock_owner_ = nullptr;
 };
