@@ -294,11 +294,14 @@ class Twins:
     def create_probes(self):
         """Unless `ok`, a probe has a malformed text, a divisor of 0 and a tenant with no rows."""
         rng, rows = self.rng, []
+        # PostgreSQL fails an assertion of its own, on a B-tree too, when it rescans an Incremental
+        # Sort with a limit after one without.
+        null_limits = self.plain.db.value("SHOW debug_assertions") == "off"
         for n, query in enumerate(self.queries):
             ok = n % 3 != 2
             query = None if n % 8 == 7 else query
             radius = None if n == 9 else self.radius(n)
-            limit = None if n % 5 == 0 else rng.choice([0, 1, 3, 3, 10, 40, 70])
+            limit = None if n % 5 == 0 and null_limits else rng.choice([0, 1, 3, 3, 10, 40, 70])
             guarded = (query, 1, rng.randint(1, 3)) if ok else (MALFORMED, 0, NO_TENANT)
             row = n, query, radius, limit, n % 4, ok, *guarded
             rows.append(f"({', '.join(map(quote, row))})")
