@@ -38,11 +38,6 @@ def build(pg_config: str) -> Path:
     return stage
 
 
-def library_in(folder: Path) -> Path:
-    (library,) = (path for path in folder.rglob("metricdb.*") if path.suffix in (".so", ".dylib"))
-    return library
-
-
 class SwappableInstallation(Installation):
     """Has today's scripts, which include the release's, and at first the release's library."""
 
@@ -54,4 +49,6 @@ class SwappableInstallation(Installation):
 
     def use_library_of(self, stage: Path) -> None:
         """No server of this installation may be running."""
-        shutil.copyfile(library_in(stage), library_in(self.folder))
+        (released,) = (f for f in self.released.rglob("metricdb.*") if f.suffix != ".control")
+        library = released.relative_to(self.released)
+        shutil.copyfile(stage / library, self.folder / "install" / library)
