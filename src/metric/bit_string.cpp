@@ -54,7 +54,12 @@ class BitStringProbe final : public Probe {
  public:
   BitStringProbe(BitStringMetric metric, Bytes query) : metric_(std::move(metric)), query_(query) {}
 
-  double distance(Bytes key, double /*limit*/) override { return metric_.distance(key, query_); }
+  double distance(Bytes key, double /*limit*/) override {
+    // An index has checked that its keys and the query have one length.
+    if (key.size() != query_.size() || metric_.shape(key) != metric_.shape(query_))
+      throw_corrupt("A key has the wrong size.");
+    return metric_.distance(key, query_);
+  }
 
  private:
   BitStringMetric metric_;

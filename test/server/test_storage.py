@@ -53,9 +53,9 @@ def test_truncation_leaves_no_calibration_behind(db):
 
 EDITS = """
     CREATE FUNCTION edits(a text, b text) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+    DECLARE refused text := current_setting('test.refused', true);
     BEGIN
-      IF a LIKE current_setting('test.refused', true) OR b LIKE current_setting('test.refused', true)
-      THEN RAISE 'refused: %, %', a, b; END IF;
+      IF a LIKE refused OR b LIKE refused THEN RAISE 'refused: %, %', a, b; END IF;
       RETURN a <~~> b;
     END $$;
     SELECT metric_define('edits_ops', 'edits(text, text)');

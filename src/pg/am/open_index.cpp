@@ -4,6 +4,12 @@
 #include "pg/am/sketch_cache.h"
 #include "pg/am/tags.h"
 
+extern "C" {
+#include <access/table.h>
+#include <catalog/pg_am.h>
+#include <storage/bufmgr.h>
+}
+
 namespace metricdb::pg {
 namespace {
 
@@ -38,6 +44,22 @@ NewRow OpenIndex::row(ItemPointer tid, const Datum* values, const bool* is_null)
   }
   if (!is_null[last]) row.key = operator_class->key(values[last]);
   return row;
+}
+
+ItemPointerData OpenIndex::tid_in_table(RowId id) {
+  const ItemPointerData tid = tid_of(id);
+  const BlockNumber block = ItemPointerGetBlockNumber(&tid);
+  if (block < table_blocks_) return tid;
+  table_blocks_ = call_server([&] {
+    Relation table = table_open(relation->rd_index->indrelid, NoLock);
+    // Other table access methods may number their rows as they like.
+    const bool is_heap = table->rd_rel->relam == HEAP_TABLE_AM_OID;
+    const BlockNumber blocks = is_heap ? RelationGetNumberOfBlocks(table) : InvalidBlockNumber;
+    table_close(table, NoLock);
+    return blocks;
+  });
+  expect(block < table_blocks_, "A row's address lies beyond the end of the table.");
+  return tid;
 }
 
 ItemPointerData tid_of(RowId id) {

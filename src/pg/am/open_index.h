@@ -24,6 +24,10 @@ class OpenIndex {
   // Validates an index tuple's values. The result is valid until the next call.
   NewRow row(ItemPointer tid, const Datum* values, const bool* is_null);
 
+  // The address of a row that is to be fetched. Throws if the table has no such block. The caller
+  // has the table locked.
+  ItemPointerData tid_in_table(RowId id);
+
   Relation relation;
   ContextHost host;
   BufferStore store;
@@ -33,6 +37,7 @@ class OpenIndex {
 
  private:
   MemoryContext row_context_ = nullptr;
+  BlockNumber table_blocks_ = 0;  // at least so many; the lock keeps the table from shrinking
 };
 
 inline RowId row_id_of(ItemPointer tid) {

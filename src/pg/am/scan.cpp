@@ -81,7 +81,7 @@ class Run final {
   }
 
   bool is_visible(RowId id) {
-    ItemPointerData tid = tid_of(id);
+    ItemPointerData tid = open_.tid_in_table(id);
     return ask_table([&](Relation table) {
       return table_index_fetch_tuple_check(table, &tid, scan_->xs_snapshot, nullptr);
     });
@@ -229,7 +229,7 @@ bool find_more_rows(IndexScanDesc scan) {
     const ContextSwitch in_run_context(state.run_context);
     if (state.run == nullptr) state.run = make_in_context<Run>(scan, state.open);
     state.rows = state.run->next_rows();
-    for (const RowId id : state.rows) tid_of(id);
+    for (const RowId id : state.rows) state.open.tid_in_table(id);
     return !state.rows.empty();
   });
 }

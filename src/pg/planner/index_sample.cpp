@@ -73,11 +73,12 @@ double part_of_budget(PlannerInfo* root, const RelOptInfo* table) {
 }
 
 // A dead row must not fail a query, as it might in a user's function.
-void keep_visible_keys(KeySample& drawn, Oid table_id) {
+void keep_visible_keys(KeySample& drawn, OpenIndex& open) {
+  const Oid table_id = open.relation->rd_index->indrelid;
   Relation table = call_server([&] { return table_open(table_id, NoLock); });
   size_t kept = 0;
   for (size_t at = 0; at < drawn.keys.size() && ActiveSnapshotSet(); ++at) {
-    ItemPointerData tid = tid_of(drawn.ids[at]);
+    ItemPointerData tid = open.tid_in_table(drawn.ids[at]);
     if (call_server([&] {
           return table_index_fetch_tuple_check(table, &tid, GetActiveSnapshot(), nullptr);
         })) {
@@ -135,7 +136,7 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
       std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kLeastKeys);
   KeySample drawn = sample_keys(open.index, static_cast<size_t>(keys),
                                 static_cast<size_t>(part * kMostBytes), /*seed=*/1);
-  if (!index.built_in) keep_visible_keys(drawn, open.relation->rd_index->indrelid);
+  if (!index.built_in) keep_visible_keys(drawn, open);
 
   // One block, so that measuring reads memory in order.
   size_t bytes = 0;
