@@ -246,7 +246,9 @@ class Twins:
         indexes = [f"USING metric ({', '.join([*self.filter_columns, key])}){options}{where}"]
         if self.filter_columns and rng.random() < 0.2:
             indexes.append(f"USING metric ({key})")
-        indexes += rng.sample(OTHER_INDEXES, rng.choice([0, 1, 3]))
+        others = rng.sample(OTHER_INDEXES, rng.choice([0, 1, 3]))
+        # When a join probes partitions by a B-tree, PostgreSQL reuses an outdated hashed subplan.
+        indexes += [index for index in others if not (self.partitioning and index == "(doc)")]
         for index in indexes:
             self.setup(f"CREATE INDEX ON t {index}", self.indexed)
         if self.partitioning != "LIST (tenant)" and rng.random() < 0.6:
