@@ -1,5 +1,6 @@
 """The last release, built from the repository's history, for the tests of upgrading."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -28,13 +29,16 @@ def unpack() -> None:
 
 def build(pg_config: str) -> Path:
     """Returns a folder in which the release is staged. Later calls reuse the build."""
-    if not SOURCE.exists():
-        unpack()
     stage = SOURCE / "stage" / pg_config.replace("/", "_")
     # The calling make's flags and job server are not for this one.
     environment = os.environ | {"MAKEFLAGS": "", "PG_CONFIG": pg_config, "WERROR": ""}
     command = ["make", "-sC", SOURCE, f"-j{os.cpu_count()}", "install", f"DESTDIR={stage}"]
-    subprocess.run(command, env=environment, check=True)
+    # Test runs on several servers may share the build.
+    with open(SOURCE.with_name("release.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not SOURCE.exists():
+            unpack()
+        subprocess.run(command, env=environment, check=True)
     return stage
 
 
