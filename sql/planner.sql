@@ -10,7 +10,7 @@ SET enable_bitmapscan = off;
 EXPLAIN (COSTS off) SELECT word FROM planned WHERE word <~~> 'c4ca40' < 3;
 SELECT word FROM planned WHERE word <~~> 'c4ca40' < 3 ORDER BY id;
 
--- An ordering is told its LIMIT and OFFSET, and shares a scan with a range.
+-- An ordering shares a scan with a range.
 EXPLAIN (COSTS off)
 SELECT word FROM planned WHERE 4 >= metric_levenshtein('c4ca40', word)
 ORDER BY word <~~> 'c4ca40' LIMIT 3 OFFSET 1;

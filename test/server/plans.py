@@ -38,12 +38,16 @@ class Plan:
         return [node for node in self.nodes if node["Node Type"] == kind]
 
     @property
+    def scans(self):
+        return [node for node in self.nodes if node.get("Custom Plan Provider") == "MetricScan"]
+
+    @property
     def range_scans(self):
-        return [node for node in self.nodes if " <@@ " in node.get("Index Cond", "")]
+        return [node for node in self.scans if "Index Cond" in node]
 
     @property
     def ordered_scans(self):
-        return [node for node in self.nodes if " <@@> " in node.get("Order By", "")]
+        return [node for node in self.scans if "Order By" in node]
 
     @property
     def searches(self):
@@ -51,8 +55,9 @@ class Plan:
         return " ".join(["range"] * bool(self.range_scans) + ["order"] * bool(self.ordered_scans))
 
     @property
-    def fallbacks(self):
-        return sum(node.get("Fallbacks", 0) for node in self.nodes)
+    def method(self):
+        """How the topmost of our nodes found its rows, once the plan has run."""
+        return next(node["Method"] for node in self.nodes if "Method" in node)
 
 
 def explain(db, query, analyze=False):

@@ -1,11 +1,9 @@
 """A dead row never fails a query."""
 
-import pytest
 from plans import explain, settings
 
 
-@pytest.mark.parametrize("scan", ["Index Scan", "Bitmap Index Scan"])
-def test_a_users_function_is_not_shown_a_dead_row(db, scan):
+def test_a_users_function_is_not_shown_a_dead_row(db):
     db.execute("""
         CREATE FUNCTION gap(a int, b int) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS $$
         BEGIN
@@ -19,9 +17,8 @@ def test_a_users_function_is_not_shown_a_dead_row(db, scan):
         INSERT INTO numbers VALUES (5000);
         DELETE FROM numbers WHERE n = 5000""")
     query = "SELECT n FROM numbers WHERE gap(n, 5001) <= 1"
-    other = "enable_bitmapscan" if scan == "Index Scan" else "enable_indexscan"
-    with settings(db, enable_seqscan="off", **{other: "off"}):
-        assert explain(db, query).of_type(scan)
+    with settings(db, enable_seqscan="off"):
+        assert explain(db, query).searches == "range"
         assert db.column(query) == [5002]
 
 

@@ -7,6 +7,7 @@ import pytest
 from cluster import wait_until
 from plans import (
     ARRAYS,
+    PGVECTOR,
     answer,
     check,
     explain,
@@ -27,25 +28,78 @@ def restrict_to_even_rows(db, table):
         SET ROLE pg_read_all_data""")
 
 
-def test_row_security_keeps_the_index(db):
+def test_orderings_keep_the_index_under_row_security(db):
     make_items(db, ARRAYS, 5000, key="tenant, v")
     restrict_to_even_rows(db, "items")
-    for query, searches in [
-        (f"SELECT id FROM items ORDER BY {D} LIMIT 10", "order"),
-        (f"SELECT id FROM items WHERE tenant = 8 ORDER BY {D} LIMIT 3", "order"),
-        (f"SELECT id FROM items WHERE {D} < 0.45", "range"),
+    for query in [
+        f"SELECT id FROM items ORDER BY {D} LIMIT 10",
+        f"SELECT id FROM items WHERE tenant = 8 ORDER BY {D} LIMIT 3",
+        f"SELECT id FROM items WHERE {D} < 0.45 ORDER BY {D} LIMIT 3",
     ]:
-        check(db, query, searches)
+        assert_shows_no_work(db, check(db, query, "order"))
         assert {row % 2 for row in db.column(query)} == {0}
+
+
+def assert_shows_no_work(db, plan):
+    for scan in plan.scans:
+        assert not {"Method", "Distances Computed", "Rows Ruled Out by Distance"} & set(scan)
+        assert not scan.get("Rows Removed by Filter")
+    assert db.value("SELECT distance_calls FROM metric_last_scan()") is None
+
+
+def test_a_range_runs_before_a_policy_only_if_nothing_can_leak(db):
+    make_items(db, ARRAYS, 5000, key="tenant, v")
+    near = f"SELECT id FROM items WHERE {D} < 0.45"
+    queries = [near, f"{near} OR v <-> {ARRAYS.literal([0.3] * 8)} < 0.45"]
+
+    def assert_searches(searches):
+        db.execute("SET ROLE pg_read_all_data")
+        for query in queries:
+            with preferring_indexes(db):
+                assert_shows_no_work(db, check(db, query, searches))
+        db.execute("RESET ROLE")
+
+    restrict_to_even_rows(db, "items")
+    assert_searches("")
+    db.execute("""ALTER POLICY even ON items USING (tenant = current_setting('test.tenant')::int);
+                  SET test.tenant = 8""")
+    assert_searches("range")
+    db.execute("CREATE POLICY also ON items AS RESTRICTIVE USING (id % 3 = 0)")
+    assert_searches("")
+    db.execute("ALTER FUNCTION metric_l2 LEAKPROOF")
+    assert_searches("range")
+
+
+def test_the_work_of_a_privileged_search_stays_hidden(db):
+    make_items(db, ARRAYS, 5000)
+    db.execute(f"""CREATE FUNCTION near() RETURNS bigint LANGUAGE sql SECURITY DEFINER
+                   RETURN (SELECT count(*) FROM items WHERE {D} < 0.3)""")
+    restrict_to_even_rows(db, "items")
+    db.execute("SELECT near()")
+    assert db.value("SELECT distance_calls FROM metric_last_scan()") is None
+    db.execute("RESET ROLE")
+    assert db.value("SELECT pages_read FROM metric_last_scan()") > 0
 
 
 def test_hidden_rows_raise_no_errors(db):
     make_items(db, ARRAYS, 500)
-    db.execute("DELETE FROM items WHERE id % 2 = 0")
+    db.execute("DELETE FROM items WHERE id % 2 = 0; ALTER FUNCTION metric_l2 LEAKPROOF")
     restrict_to_even_rows(db, "items")
     with preferring_indexes(db):
         check(db, "SELECT id FROM items WHERE v <-> '{1,2}' < 9", "range")
         check(db, "SELECT id FROM items ORDER BY v <-> '{1,2}' LIMIT 1", "order")
+
+
+def test_searches_need_no_privilege_on_our_functions(vector_db):
+    make_items(vector_db, PGVECTOR, 5000)
+    for function in vector_db.column(
+        "SELECT oid::regprocedure::text FROM pg_proc WHERE proname LIKE 'metric%'"
+    ):
+        vector_db.execute(f"REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC")
+    vector_db.execute("SET ROLE pg_read_all_data")
+    d = f"v <-> {PGVECTOR.literal([0] * 8)}"
+    check(vector_db, f"SELECT id FROM items ORDER BY {d} LIMIT 3", "order")
+    check(vector_db, f"SELECT id FROM items WHERE {d} < 0.3", "range")
 
 
 def test_estimates_tell_nothing_of_unreadable_rows(db):
@@ -105,9 +159,9 @@ def test_planning_shows_a_users_function_no_dead_row(db, numbers):
 
 
 def test_a_class_goes_with_its_function(db, numbers):
-    members = """SELECT count(*) FROM pg_amop JOIN pg_opfamily family ON amopfamily = family.oid
+    members = """SELECT count(*) FROM pg_amproc JOIN pg_opfamily family ON amprocfamily = family.oid
                  WHERE opfname = 'gap_ops'"""
-    assert db.value(members) == 2
+    assert db.value(members) == 1
     db.execute("DROP FUNCTION gap CASCADE")
     assert db.value(members) == 0
 
@@ -125,8 +179,7 @@ def test_internal_objects_refuse_direct_use(db, rng):
     make_words(db, rng, 10)
     for query in [
         "SELECT 'x'::metric_search",
-        "SELECT FROM words WHERE word <@@ metric_within('a'::text, 1, NULL)",
-        "SELECT FROM words ORDER BY word <@@> metric_nearest('a'::text, 1, 1, NULL)",
+        "SELECT FROM words WHERE word <@@ NULL::metric_search",
         "SELECT FROM words ORDER BY word <@@> NULL::metric_search LIMIT 1",
     ]:
         with preferring_indexes(db), pytest.raises(psycopg.errors.FeatureNotSupported):

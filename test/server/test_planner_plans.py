@@ -17,6 +17,7 @@ from plans import (
 )
 
 ORIGIN = [0] * 8
+GAVE_UP = "metric index, then table"
 
 
 def test_similarity_joins_probe_once_a_row(db, vectors):
@@ -135,7 +136,7 @@ def test_wanted_rows_are_rare_and_far(db, chunks):
           USING (document IN (SELECT id FROM documents WHERE kind = 'wanted'));
         SET ROLE pg_read_all_data""")
     plan = assert_reads_little_in_order(db, f"SELECT id FROM chunks ORDER BY {chunks} LIMIT 10")
-    assert plan.fallbacks == 1
+    assert plan.searches == "order"
 
 
 def test_fallback_with_parameters_and_rescans(db, chunks):
@@ -143,12 +144,12 @@ def test_fallback_with_parameters_and_rescans(db, chunks):
         rows = f"SELECT id FROM chunks WHERE id + 0 <= {most}"
         return f"{rows} ORDER BY {chunks} LIMIT {limit} OFFSET {offset}"
 
-    for most, fallbacks in [(30, 1), (35, 1), (20_000, 0)]:
-        assert check(db, text(most, 10, 2), "order").fallbacks == fallbacks
+    for most, method in [(30, GAVE_UP), (35, GAVE_UP), (20_000, "metric index")]:
+        assert check(db, text(most, 10, 2), "order").method == method
 
     lateral = f"""SELECT n, id FROM (VALUES (1, 30), (2, 20000), (3, 33), (4, 0), (5, 9000))
                   AS bounds (n, most), LATERAL ({text("most", 4, 1)}) nearest ORDER BY 1, 2"""
-    assert check(db, lateral, "order").fallbacks == 3
+    assert check(db, lateral, "order").method == f"metric index (loops=2); {GAVE_UP} (loops=3)"
 
     with settings(db, cpu_operator_cost=0.05):
         limits = f"""SELECT n, id FROM (VALUES (1, 2), (2, 9), (3, NULL), (4, 0), (5, 3))
@@ -208,7 +209,8 @@ def test_searches_inside_larger_queries(db, rng):
             check(db, text, explain(db, text).searches)
             with preferring_indexes(db), settings(db, jit="off"):
                 searches = explain(db, text).searches
-                assert searches, text
+                shares_a_subplan = table == "parts" and "NOT IN" in text
+                assert bool(searches) != shares_a_subplan, text
                 check(db, text, searches)
 
 
@@ -217,7 +219,7 @@ def test_fallback_to_a_parallel_sort(db, chunks):
         plan = check(
             db, f"SELECT id FROM chunks WHERE id + 0 <= 30 ORDER BY {chunks} LIMIT 3", "order"
         )
-    assert plan.fallbacks == 1
+    assert plan.method == GAVE_UP
     assert any("Workers Launched" in node for node in plan.nodes)
 
 
@@ -267,8 +269,9 @@ def test_plans_at_the_extremes(db):
     make_items(db, ARRAYS, 20_000)
     db.execute("CREATE INDEX ON items (id); ANALYZE items")
     d = f"v <-> {ARRAYS.literal(ORIGIN)}"
-    check(db, f"SELECT id FROM items WHERE id < 20 ORDER BY {d} LIMIT 10", "")
-    check(db, f"SELECT id FROM items WHERE id < 15000 ORDER BY {d} LIMIT 10", "order")
+    for most, method in [(20, "other index"), (15_000, "metric index")]:
+        query = f"SELECT id FROM items WHERE id < {most} ORDER BY {d} LIMIT 10"
+        assert check(db, query, "order").method == method
     check(db, f"SELECT count(*) FROM items WHERE {d} < 0.3", "range")
     check(db, f"SELECT count(*) FROM items WHERE {d} < 100", "")
 
@@ -369,7 +372,8 @@ def test_filter_columns(db, vectors):
             plan = check(
                 db, f"SELECT id FROM items WHERE {condition} ORDER BY {d} LIMIT 9", "order"
             )
-            assert "Filter" not in plan.ordered_scans[0], condition
+            assert "Index Filter" in plan.ordered_scans[0], condition
+            assert not plan.ordered_scans[0]["Rows Removed by Filter"], condition
             check(db, f"SELECT id FROM items WHERE {condition} AND {d} < 0.7", "range")
     check(db, f"SELECT id FROM items WHERE tenant = 7 ORDER BY {d} LIMIT 9", "order")
     check(db, f"SELECT id FROM items ORDER BY {d} LIMIT 9", "order")
@@ -380,7 +384,7 @@ def test_filter_columns(db, vectors):
     db.execute("CREATE TABLE probes AS SELECT tenant, v FROM items WHERE id <= 20; ANALYZE probes")
     join = "SELECT id FROM probes p JOIN items i ON i.tenant = p.tenant AND i.v <-> p.v < 0.8"
     with settings(db, enable_hashjoin="off", enable_mergejoin="off"):
-        assert "p.tenant" in check(db, join, "range").range_scans[0]["Index Cond"]
+        assert "p.tenant" in check(db, join, "range").range_scans[0]["Index Filter"]
 
 
 def test_padded_filter_column(db, rng):
@@ -393,7 +397,7 @@ def test_padded_filter_column(db, rng):
         ANALYZE words""")
     for condition in ["= 'US'", "= 'US    '", "= ''", "IN ('FRA', ' US')"]:
         query = f"SELECT id FROM words WHERE country {condition} AND word <~~> 'abcde' <= 2"
-        assert "country" in check(db, query, "range").range_scans[0]["Index Cond"]
+        assert "country" in check(db, query, "range").range_scans[0]["Index Filter"]
         assert db.rows(query)
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="cast to text"):
         db.execute("CREATE INDEX ON words USING metric (country)")
@@ -424,7 +428,7 @@ def test_partitions(db, vectors):
     assert len(plan.range_scans) == 3
     assert plan.nodes[0]["Plan Rows"] < 1000
     starved = f"SELECT id FROM items WHERE id + 0 < 12 ORDER BY {d} LIMIT 10"
-    assert check(db, starved, "order").fallbacks == 1
+    assert check(db, starved, "order").method == GAVE_UP
 
 
 def test_writes_and_row_locks(db, rng):

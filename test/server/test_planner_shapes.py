@@ -128,8 +128,6 @@ def test_what_cannot_be_guaranteed_is_left_alone(db, vectors):
         for order in [
             f"{d} DESC",
             f"1 - {d}",
-            f"{d} NULLS FIRST",
-            f"1 - {d} DESC NULLS LAST",
             f"{d} * 0",
             f"{d} + 'Infinity'",
             f"{d} + 'NaN'",
@@ -143,11 +141,20 @@ def test_what_cannot_be_guaranteed_is_left_alone(db, vectors):
         for condition in [f"{d} > 0.5", f"{d} <> 0", f"{d} < id", f"{d} < 3 + random()"]:
             check(db, f"SELECT id FROM items WHERE {condition}", "")
 
+        # The index has NULL beside NaN, so it serves these only while it holds no NULL.
+        misplaced = [f"{d} NULLS FIRST", f"1 - {d} DESC NULLS LAST"]
+        for order in misplaced:
+            query = f"SELECT id FROM items ORDER BY {order}, id LIMIT 5"
+            assert check(db, query, "order").method.endswith("table")
+
         nulls_last = f"ORDER BY 1 - {d} DESC NULLS LAST, id LIMIT 5"
         check(db, f"SELECT id FROM items WHERE 1 - {d} > 0 {nulls_last}", "range order")
         check(db, f"SELECT id FROM items WHERE v IS NOT NULL {nulls_last}", "order")
-        db.execute("DELETE FROM items WHERE v IS NULL; ALTER TABLE items ALTER v SET NOT NULL")
-        check(db, f"SELECT id FROM items {nulls_last}", "order")
+        db.execute("DELETE FROM items WHERE v IS NULL")
+        db.execute("VACUUM items")
+        for order in misplaced:
+            query = f"SELECT id FROM items ORDER BY {order}, id LIMIT 5"
+            assert check(db, query, "order").method == "metric index"
 
 
 def test_a_query_that_is_computed_above_the_scan(db, rng):

@@ -1,7 +1,7 @@
 // metric_last_scan(), metric_index_info() and metric_index_check().
 #include <numeric>
 
-#include "pg/am/scan.h"
+#include "pg/am/last_scan.h"
 #include "tree/inspect/verify.h"
 #include "tree/page/census.h"
 
@@ -244,8 +244,8 @@ Snapshot snapshot_for_check(Relation index) {
 }  // namespace
 
 METRICDB_C_FUNCTION(metricdb_last_scan) {
-  const std::optional<ScanReport>& report = last_scan();
-  if (!report) PG_RETURN_NULL();
+  const ScanReport* report = last_scan();
+  if (report == nullptr) PG_RETURN_NULL();
   const SearchStats& stats = report->search;
   std::array<Datum, kMaxLevels> by_level{};
   std::ranges::transform(stats.pruned_by_level, by_level.begin(),

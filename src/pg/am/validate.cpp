@@ -1,11 +1,11 @@
 // Refuses operator classes and column lists that the access method cannot serve.
+#include "pg/am/filter_keys.h"
 #include "pg/am/options.h"
 #include "pg/am/tags.h"
 
 // The core's headers come first.
 #include "pg/am/callbacks.h"
 #include "pg/ops/operator_class.h"
-#include "pg/planner/planner.h"
 
 extern "C" {
 #include <access/amvalidate.h>
@@ -83,12 +83,11 @@ bool validate_class(Oid operator_class) {
   return is_valid;
 }
 
-void adjust_members(Oid family, Oid operator_class, List* operators, List* functions) {
+void adjust_members(Oid /*family*/, Oid /*operator_class*/, List* /*operators*/, List* functions) {
   for (int at = 0; at < list_length(functions); ++at) {
     const auto* member = static_cast<OpFamilyMember*>(list_nth(functions, at));
     check_function(member->object, member->number, ERROR);
   }
-  add_scan_operators(family, operator_class, operators, functions);
 }
 
 void check_columns(Relation index, const IndexInfo* info) {

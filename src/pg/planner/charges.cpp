@@ -12,9 +12,6 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
-// What a join keeps is a rougher guess than what a filter keeps, and more often tied to distance.
-constexpr double kJoinRisk = 2;
-
 // The server expects each list of paths to be in this order.
 int by_total_cost(const ListCell* a, const ListCell* b) {
   return compare_path_costs(static_cast<Path*>(lfirst(a)), static_cast<Path*>(lfirst(b)),
@@ -26,16 +23,6 @@ void charge_rows(RelOptInfo* relation, Cost row_cost) {
     for (Path* path : Each<Path>(paths)) path->total_cost += row_cost * path->rows;
     list_sort(paths, by_total_cost);
   }
-}
-
-Cost startup_cost_of(PlannerInfo* root, IndexPath* scan) {
-  Cost startup = 0;
-  Cost total = 0;
-  Selectivity selectivity = 0;
-  double correlation = 0;
-  double pages = 0;
-  estimate_cost(root, scan, 1, &startup, &total, &selectivity, &correlation, &pages);
-  return startup;
 }
 
 // Every plan computes the distance for the rows that cheaper conditions leave.
@@ -74,37 +61,6 @@ void charge_for_ordering(PlannerInfo* root, RelOptInfo* table, List* uses) {
       return charge_rows(table, undeclared_cost(root, use->index, use->ordering->measure));
     }
   }
-}
-
-void charge_for_join_ordering(PlannerInfo* root, RelOptInfo* ordered, const IndexPath* scan) {
-  const MetricIndex index = describe_index(scan->indexinfo);
-  const auto ordering = match_ordering(root, index);
-  if (!ordering) return;
-  const Cost row_cost = undeclared_cost(root, index, ordering->measure);
-  for (Path* path : Each<Path>(ordered->pathlist)) {
-    List* scans = ordered_scans_under(path);
-    // A sort needs every key before its first row.
-    if (scans == NIL) path->startup_cost += row_cost * path->rows;
-    for (IndexPath* input : Each<IndexPath>(scans)) {
-      const Cost extra =
-          kJoinRisk * std::max(startup_cost_of(root, input) - input->path.startup_cost, 0.0);
-      path->startup_cost += extra;
-      path->total_cost += extra;
-    }
-  }
-  charge_rows(ordered, row_cost);
-}
-
-void discount_for_cursor(PlannerInfo* root, RelOptInfo* ordered) {
-  constexpr double kFetchedRows = 100;
-  const double share = root->tuple_fraction;
-  if (root->parse->limitCount != nullptr || share <= 0 || share >= 1) return;
-  for (Path* path : Each<Path>(ordered->pathlist)) {
-    if (ordered_scans_under(path) == NIL) continue;
-    const double factor = std::min(kFetchedRows / (share * path->rows), 1.0);
-    path->total_cost = path->startup_cost + factor * (path->total_cost - path->startup_cost);
-  }
-  list_sort(ordered->pathlist, by_total_cost);
 }
 
 }  // namespace metricdb::pg

@@ -1,15 +1,32 @@
-// What distances and index scans cost. estimate_cost() is declared in planner.h.
+// What distances and searches cost. estimate_cost() is declared in planner.h.
 #pragma once
 
 #include "pg/planner/distance.h"
+#include "pg/planner/work.h"
 
 namespace metricdb::pg {
 
-// About how many nanoseconds the index takes to measure one key.
+// Between the nanoseconds of work.h and the server's unit.
+Cost cost_of(double time);
+double time_of(Cost cost);
+
+// What the index takes to measure one key.
 double distance_time(PlannerInfo* root, const MetricIndex& index);
+
+// What the executor takes to compute the distance of one row, with detoasting.
+double measure_time(PlannerInfo* root, const MetricIndex& index);
 
 // What one call of the distance costs beyond its function's declared cost, which knows nothing of
 // the keys' size or of TOAST.
 Cost undeclared_cost(PlannerInfo* root, const MetricIndex& index, const Measure& measure);
+
+// For a search whose filter columns leave `share` of the index's rows.
+SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share);
+
+// The cost of reading `rows` scattered rows of `table`, in one of `loops` scans.
+Cost fetch_cost(PlannerInfo* root, const RelOptInfo* table, double rows, double loops);
+
+// True if a setting such as enable_seqscan = off discourages `path`.
+bool is_disabled(const Path* path);
 
 }  // namespace metricdb::pg

@@ -31,9 +31,6 @@ constexpr Alias kAliases[] = {
     {"vector", "halfvec_inner_product", "halfvec_negative_inner_product", 0, false, -1},
 };
 
-// The names of the distances that bit_count(a # b) computes.
-constexpr std::string_view kHammingDistances[] = {"metric_hamming", "hamming_distance"};
-
 // Casts of array elements that change no value.
 constexpr Oid kWideningCasts[] = {F_FLOAT8_FLOAT4, F_INT4_INT2,    F_INT8_INT2,   F_INT8_INT4,
                                   F_NUMERIC_INT2,  F_NUMERIC_INT4, F_NUMERIC_INT8};
@@ -57,7 +54,7 @@ Node* without_widening(Node* operand) {
 
 bool is_column(const MetricIndex& index, Node* operand) {
   return match_index_to_operand(operand, index.column, index.info) ||
-         (index.built_in &&
+         (index.is_built_in() &&
           match_index_to_operand(without_widening(operand), index.column, index.info));
 }
 
@@ -126,27 +123,26 @@ bool has_unit_costs(const Alias& alias, const List* arguments) {
 // A user's function may depend on the collation, and the index called it with its own.
 bool collation_agrees(const MetricIndex& index, const Call& call) {
   const Oid indexed = index.info->indexcollations[index.column];
-  return index.built_in || !OidIsValid(indexed) || indexed == call.collation;
+  return index.is_built_in() || !OidIsValid(indexed) || indexed == call.collation;
 }
 
 // Completes `measure` from its call. Leaves the query null if that is not the index's distance.
 void match_call(const MetricIndex& index, Measure& measure) {
   const Call call = as_call(measure.call);
   if (call.function == F_BIT_COUNT_BIT) {
-    if (index.built_in &&
-        is_among(std::string_view(get_func_name(index.distance)), kHammingDistances)) {
+    if (index.traits->is_hamming) {
       measure.query = query_of_differing_bits(index, argument(call.arguments, 0));
     }
     return;
   }
   Node* query = beside_column(index, call.arguments);
   if (query == nullptr) return;
+  measure.query_first = !index.traits->symmetric && query == argument(call.arguments, 0);
   if (list_member_oid(index.spellings, call.function)) {
     if (collation_agrees(index, call)) measure.query = query;
-    measure.query_first = !index.built_in && query == argument(call.arguments, 0);
     return;
   }
-  const Alias* alias = index.built_in ? find_alias(index, call.function) : nullptr;
+  const Alias* alias = index.is_built_in() ? find_alias(index, call.function) : nullptr;
   if (alias == nullptr || !has_unit_costs(*alias, call.arguments)) return;
   measure.query = query;
   if (alias->capped) measure.cap = as_node(llast(call.arguments));

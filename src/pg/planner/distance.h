@@ -14,7 +14,7 @@ struct Measure {
   Score score;
   bool keeps_order;
   Node* cap;         // if set, distances above it come out as any value above it
-  bool query_first;  // set only for a user's function, which may round by argument order
+  bool query_first;  // set only for a distance that may round by argument order
   Node* call;        // the call of the distance within the expression
 };
 

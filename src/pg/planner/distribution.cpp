@@ -9,7 +9,7 @@
 namespace metricdb::pg {
 namespace {
 
-// With this many samples in the ball, counting them beats the fit.
+// With this many samples in the radius, counting them beats the fit.
 constexpr size_t kEnoughInside = 3;
 // With this many, the count is good to within a factor of two.
 constexpr size_t kPlentyInside = 8;
@@ -26,14 +26,14 @@ constexpr double kGoldenRatio = 0.6180339887498949;
 
 }  // namespace
 
-Tally::Tally(Radius ball, bool integral, size_t fitted_samples)
-    : ball_(ball), integral_(integral), fitted_(fitted_samples) {}
+Tally::Tally(Radius radius, bool integral, size_t fitted_samples)
+    : radius_(radius), integral_(integral), fitted_(fitted_samples) {}
 
 bool Tally::is_settled() const { return count_ >= fitted_ && inside_ >= kPlentyInside; }
 
 double Tally::limit() const {
-  if (count_ >= fitted_) return ball_.radius;
-  return kept_ < kNearest ? kInfinity : std::max(ball_.radius, nearest_.back());
+  if (count_ >= fitted_) return radius_.value;
+  return kept_ < kNearest ? kInfinity : std::max(radius_.value, nearest_.back());
 }
 
 void Tally::add(double distance) {
@@ -42,7 +42,7 @@ void Tally::add(double distance) {
     ++not_numbers_;
     return;
   }
-  if (distance <= ball_.radius) ++inside_;
+  if (distance <= radius_.value) ++inside_;
   if (count_ > fitted_ || (kept_ == kNearest && distance >= nearest_.back())) return;
   // A whole number stands for the interval up to the next one. Spread its samples over that.
   if (integral_) {
@@ -64,7 +64,7 @@ double Tally::share() const {
       fit = std::min(fit, extrapolate(nearest));
     rows = std::clamp(fit * static_cast<double>(count_), 0.3 * rows, rows + 2);
   }
-  if (ball_.with_nan) rows += static_cast<double>(not_numbers_);
+  if (radius_.with_nan) rows += static_cast<double>(not_numbers_);
   return std::min(rows / static_cast<double>(count_), 1.0);
 }
 
@@ -78,7 +78,7 @@ double Tally::step() const {
   return above_first(kept.back()) > 0 && std::ranges::all_of(kept, is_even) ? 2 : 1;
 }
 
-// The share in the ball, by a fit to the `nearest` samples.
+// The share in the radius, by a fit to the `nearest` samples.
 double Tally::extrapolate(size_t nearest) const {
   const size_t below = nearest - 1;
   const double gap = integral_ ? step() : 1;
@@ -89,7 +89,7 @@ double Tally::extrapolate(size_t nearest) const {
   // Up to the next distance that can occur.
   const double first = std::floor(nearest_[0]);
   const double radius =
-      integral_ ? first + gap * (std::floor((ball_.radius - first) / gap) + 1) : ball_.radius;
+      integral_ ? first + gap * (std::floor((radius_.value - first) / gap) + 1) : radius_.value;
   const bool has_zero = nearest_[0] >= 0;
   const auto depth = [&](double distance) {
     return has_zero ? -std::log(std::max(distance / edge, 1e-3)) : edge - distance;

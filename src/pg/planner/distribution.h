@@ -15,7 +15,7 @@ namespace metricdb::pg {
 
 class Tally {
  public:
-  Tally(Radius ball, bool integral, size_t fitted_samples);
+  Tally(Radius radius, bool integral, size_t fitted_samples);
 
   // A distance above this need not be exact.
   double limit() const;
@@ -23,7 +23,7 @@ class Tally {
   // True once more distances would add little.
   bool is_settled() const;
 
-  // Of all rows, the share in the ball. Requires a distance.
+  // Of all rows, the share within the radius. Requires a distance.
   double share() const;
 
  private:
@@ -32,7 +32,7 @@ class Tally {
   double step() const;
   double extrapolate(size_t nearest) const;
 
-  Radius ball_;
+  Radius radius_;
   bool integral_;
   size_t fitted_;
   size_t count_ = 0;

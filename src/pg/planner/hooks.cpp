@@ -1,13 +1,13 @@
 // Where the server's planner calls in.
 #include "pg/planner/charges.h"
-#include "pg/planner/distrusted.h"
-#include "pg/planner/fallback.h"
-#include "pg/planner/fallback_node.h"
+#include "pg/planner/join_search.h"
 #include "pg/planner/paths.h"
 #include "pg/planner/planner.h"
 #include "pg/planner/row_counts.h"
+#include "pg/planner/unusable_indexes.h"
 
 extern "C" {
+#include <optimizer/cost.h>
 #include <optimizer/paths.h>
 #include <optimizer/planner.h>
 }
@@ -28,35 +28,19 @@ void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
   for (IndexOptInfo* info : Each<IndexOptInfo>(table->indexlist)) {
     if (!can_use(info)) continue;
     IndexUse* use = keep(match_index(root, info));
-    estimate_ranges(root, use->index, use->ranges);
+    estimate_ranges(root, use->index, use->ranges, true);
     has_ranges = has_ranges || use->ranges != NIL;
     uses = lappend(uses, use);
   }
   if (uses == NIL) return;
   if (has_ranges) correct_rows(root, table);
   charge_for_ranges(root, table, uses);
-  for (const IndexUse* use : Each<IndexUse>(uses)) add_index_paths(root, *use);
-  add_union_paths(root, table, uses);
-  charge_for_ordering(root, table, uses);
-}
-
-void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo* ordered) {
-  List* scans = NIL;
-  for (Path* path : Each<Path>(ordered->pathlist)) {
-    scans = list_concat_unique_ptr(scans, ordered_scans_under(path));
-  }
-  if (scans == NIL) return;
-  if (IS_JOIN_REL(input)) {
-    expect_join_rows(root, scans, input->rows);
-    charge_for_join_ordering(root, ordered, linitial_node(IndexPath, scans));
-  }
-  discount_for_cursor(root, ordered);
-  add_fallbacks(root, ordered);
+  add_scan_paths(root, table, uses);
 }
 
 void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeTblEntry* entry) {
   if (table->indexlist != NIL && !entry->inh && entry->tablesample == nullptr &&
-      !IS_DUMMY_REL(table)) {
+      !IS_DUMMY_REL(table) && (enable_indexscan || enable_bitmapscan)) {
     add_metric_paths(root, table);
   }
   if (next_table_hook != nullptr) next_table_hook(root, table, position, entry);
@@ -72,8 +56,7 @@ void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* inpu
 
 // The library loads when the planner opens a metric index, which is in time for both hooks.
 void install_planner_hooks() {
-  register_fallback_node();
-  hide_distrusted_indexes();
+  hide_unusable_indexes();
   next_table_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = on_table_paths;
   next_upper_hook = create_upper_paths_hook;

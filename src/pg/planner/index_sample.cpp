@@ -23,20 +23,23 @@ namespace metricdb::pg {
 namespace {
 
 // Measuring a sample is part of planning every range, so it is bounded in keys, bytes and time.
-constexpr double kMostKeys = 1024;
-constexpr double kMostBytes = 1 << 20;
-constexpr double kMostNanoseconds = 250000;  // for the keys that are measured in full
-constexpr double kLeastKeys = 64;
+constexpr double kMaxKeys = 1024;
+constexpr double kMaxBytes = 1 << 20;
+constexpr double kMaxNanoseconds = 250000;  // for the keys that are measured in full
+constexpr double kMinKeys = 64;
 constexpr double kRowsPerKey = 16;
 constexpr size_t kCentres = 9;
+// Those bounds assume a query like the keys. One that is far longer is not measured.
+constexpr size_t kMaxQueryToKeySize = 4;
+constexpr size_t kKeyBytesAllowance = 32;
 // A user's function is called only when the sample is taken, and under 300 times.
-constexpr double kMostUserKeys = 96;
+constexpr double kMaxUserKeys = 96;
 constexpr size_t kUserCentres = 3;
 
 // A sample is taken again when the index has changed size, or in case its contents have drifted.
-constexpr double kMostGrowth = 1.2;
-constexpr size_t kMostUses = 10000;
-constexpr size_t kMostCachedBytes = size_t{64} << 20;
+constexpr double kMaxGrowth = 1.2;
+constexpr size_t kMaxUses = 10000;
+constexpr size_t kMaxCachedBytes = size_t{64} << 20;
 
 // Lives in a memory context of its own.
 struct Sample {
@@ -48,8 +51,8 @@ struct Sample {
         centre_distances(host) {}
 
   bool is_current(const IndexOptInfo* info, Relation relation) const {
-    return uses < kMostUses && file == relation->rd_rel->relfilenode &&
-           info->tuples <= rows * kMostGrowth && rows <= info->tuples * kMostGrowth;
+    return uses < kMaxUses && file == relation->rd_rel->relfilenode &&
+           info->tuples <= rows * kMaxGrowth && rows <= info->tuples * kMaxGrowth;
   }
 
   Oid index;
@@ -59,9 +62,9 @@ struct Sample {
   ContextHost host;
   Vector<Bytes> keys;
   size_t fitted_keys = 0;  // the first ones, which are measured in full
+  size_t mean_key_bytes = 0;
   uint32_t shape = 0;
   Vector<Vector<double>> centre_distances;  // from each of the first keys to the others
-  std::optional<double> dimension;          // of those distances
 };
 
 MemoryContext cache_context = nullptr;
@@ -89,27 +92,11 @@ void keep_visible_keys(KeySample& drawn, OpenIndex& open) {
   call_server([&] { table_close(table, NoLock); });
 }
 
-std::optional<double> dimension_of(const Vector<Vector<double>>& centre_distances) {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-  for (const Vector<double>& distances : centre_distances) {
-    for (const double distance : distances) {
-      if (!std::isfinite(distance)) continue;
-      count += 1;
-      sum += distance;
-      squares += distance * distance;
-    }
-  }
-  const double spread = count * squares - sum * sum;
-  return spread > 0 ? std::optional(sum * sum / (2 * spread)) : std::nullopt;
-}
-
 void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) {
   const std::span<const Bytes> keys(sample.keys.data(), sample.fitted_keys);
   Vector<Vector<double>> all(sample.host);
-  for (size_t centre = 0; centre < std::min(index.built_in ? kCentres : kUserCentres, keys.size());
-       ++centre) {
+  for (size_t centre = 0;
+       centre < std::min(index.is_built_in() ? kCentres : kUserCentres, keys.size()); ++centre) {
     const Owned<Probe> probe = open.index.metric.probe(keys[centre], open.host);
     Vector<double>& distances = all.emplace_back(sample.host);
     for (size_t at = 0; at < keys.size(); ++at) {
@@ -117,7 +104,6 @@ void measure_centres(Sample& sample, const MetricIndex& index, OpenIndex& open) 
       if (at != centre) distances.push_back(probe->distance(keys[at], kInfinity));
     }
   }
-  sample.dimension = dimension_of(all);
   sample.centre_distances = std::move(all);
 }
 
@@ -131,12 +117,12 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
 
   const double part = part_of_budget(root, index.table());
   const double time = call_server([&] { return distance_time(root, index); });
-  const double most_keys = index.built_in ? kMostKeys : kMostUserKeys;
+  const double most_keys = index.is_built_in() ? kMaxKeys : kMaxUserKeys;
   const double keys =
-      std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kLeastKeys);
+      std::max(std::min(index.info->tuples / kRowsPerKey, part * most_keys), kMinKeys);
   KeySample drawn = sample_keys(open.index, static_cast<size_t>(keys),
-                                static_cast<size_t>(part * kMostBytes), /*seed=*/1);
-  if (!index.built_in) keep_visible_keys(drawn, open);
+                                static_cast<size_t>(part * kMaxBytes), /*seed=*/1);
+  if (!index.is_built_in()) keep_visible_keys(drawn, open);
 
   // One block, so that measuring reads memory in order.
   size_t bytes = 0;
@@ -146,9 +132,10 @@ Sample* take_sample(PlannerInfo* root, const MetricIndex& index, OpenIndex& open
     sample->keys.emplace_back(place, key.size());
     place = std::ranges::copy(key, place).out;
   }
-  const double affordable = index.built_in ? part * kMostNanoseconds / time : keys;
+  const double affordable = index.is_built_in() ? part * kMaxNanoseconds / time : keys;
   sample->fitted_keys =
-      std::min(static_cast<size_t>(std::clamp(affordable, kLeastKeys, keys)), sample->keys.size());
+      std::min(static_cast<size_t>(std::clamp(affordable, kMinKeys, keys)), sample->keys.size());
+  sample->mean_key_bytes = bytes / std::max<size_t>(drawn.keys.size(), 1);
   sample->shape = drawn.shape;
   return sample;
 }
@@ -169,7 +156,7 @@ void add_to_cache(Sample* sample) {
     cache_context =
         AllocSetContextCreate(TopMemoryContext, "metricdb samples", ALLOCSET_SMALL_SIZES);
   }
-  while (cache != NIL && MemoryContextMemAllocated(cache_context, true) > kMostCachedBytes) {
+  while (cache != NIL && MemoryContextMemAllocated(cache_context, true) > kMaxCachedBytes) {
     MemoryContextDelete(static_cast<Sample*>(linitial(cache))->host.context());
     cache = list_delete_first(cache);
   }
@@ -198,7 +185,7 @@ auto with_sample(PlannerInfo* root, const MetricIndex& index, Use use) {
       sample = take_sample(root, index, open);
       if (sample->keys.size() < 2) return Result{};
       // A user's function may plan queries, which may empty the cache, so it runs before this.
-      if (!index.built_in) measure_centres(*sample, index, open);
+      if (!index.is_built_in()) measure_centres(*sample, index, open);
       call_server([&] { add_to_cache(sample); });
     }
     ++sample->uses;
@@ -216,15 +203,18 @@ bool is_integral(const MetricIndex& index) {
 }  // namespace
 
 std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
-                                   Radius ball) {
-  if (!index.built_in) return {};
+                                   Radius radius) {
+  if (!index.is_built_in()) return {};
   const Oid type = getBaseType(query->consttype);
   const bool integral = is_integral(index);
   return with_sample(root, index, [&](const Sample& sample, OpenIndex& open) {
     const std::optional<Bytes> key = open.operator_class->query(query->constvalue, type);
-    if (!key || open.index.metric.query_shape(*key) != sample.shape) return std::optional<double>();
+    if (!key || open.index.metric.query_shape(*key) != sample.shape ||
+        key->size() > kMaxQueryToKeySize * (sample.mean_key_bytes + kKeyBytesAllowance)) {
+      return std::optional<double>();
+    }
     const Owned<Probe> probe = open.index.metric.probe(*key, open.host);
-    Tally tally(ball, integral, sample.fitted_keys);
+    Tally tally(radius, integral, sample.fitted_keys);
     for (const Bytes other : sample.keys) {
       if (tally.is_settled()) break;
       open.host.check_cancel();
@@ -234,13 +224,13 @@ std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, 
   });
 }
 
-std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius ball) {
+std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius radius) {
   const bool integral = is_integral(index);
   return with_sample(root, index, [&](Sample& sample, OpenIndex& open) {
     if (sample.centre_distances.empty()) measure_centres(sample, index, open);
     Vector<double> shares(open.host);
     for (const Vector<double>& distances : sample.centre_distances) {
-      Tally tally(ball, integral, distances.size());
+      Tally tally(radius, integral, distances.size());
       for (const double distance : distances) tally.add(distance);
       shares.push_back(tally.share());
     }
@@ -248,13 +238,6 @@ std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& inde
     return std::optional<UsualShare>(
         {shares[shares.size() / 2],
          std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(shares.size())});
-  });
-}
-
-std::optional<double> intrinsic_dimension(PlannerInfo* root, const MetricIndex& index) {
-  return with_sample(root, index, [&](Sample& sample, OpenIndex& open) {
-    if (sample.centre_distances.empty()) measure_centres(sample, index, open);
-    return sample.dimension;
   });
 }
 

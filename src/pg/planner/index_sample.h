@@ -10,18 +10,15 @@ namespace metricdb::pg {
 
 // Each returns nothing if the sample cannot tell, or if the user may not read the keys.
 
-// The share of the keys in a ball around `query`.
+// The share of the keys within a radius of `query`.
 std::optional<double> share_around(PlannerInfo* root, const MetricIndex& index, const Const* query,
-                                   Radius ball);
+                                   Radius radius);
 
 // The same around the rows themselves, for a query that is not known.
 struct UsualShare {
   double median;
   double mean;
 };
-std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius ball);
-
-// mean^2 / (2 * variance) of the distances between keys. The higher, the less can be pruned.
-std::optional<double> intrinsic_dimension(PlannerInfo* root, const MetricIndex& index);
+std::optional<UsualShare> usual_share(PlannerInfo* root, const MetricIndex& index, Radius radius);
 
 }  // namespace metricdb::pg

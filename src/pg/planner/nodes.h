@@ -68,6 +68,32 @@ inline Node* without_relabeling(Node* node) {
   return node;
 }
 
+// True if `holds` does for a node of `expression`, which may be null.
+inline bool any_node(Node* expression, bool (*holds)(Node*)) {
+  using Walker = bool (*)(Node*, void*);
+  static constexpr Walker kWalk = [](Node* node, void* test) {
+    return any_node(node, reinterpret_cast<bool (*)(Node*)>(test));
+  };
+#if PG_VERSION_NUM >= 160000
+  const Walker walk = kWalk;
+#else
+  const auto walk = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(kWalk));
+#endif
+  return expression != nullptr &&
+         (holds(expression) ||
+          expression_tree_walker(expression, walk, reinterpret_cast<void*>(holds)));
+}
+
+// True if `expression`, which may be null, has one value for a whole run of the statement.
+inline bool is_fixed_for_statement(Node* expression) {
+  const auto varies = [](Node* node) {
+    auto* parameter = METRICDB_AS(Param, node);
+    return IsA(node, Var) || IsA(node, SubPlan) || IsA(node, PlaceHolderVar) ||
+           (parameter != nullptr && parameter->paramkind != PARAM_EXTERN);
+  };
+  return !any_node(expression, varies) && !contain_volatile_functions(expression);
+}
+
 // A call, written as an operator or as a function.
 struct Call {
   Oid function = InvalidOid;  // invalid if the node is no call

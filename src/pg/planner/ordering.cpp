@@ -1,11 +1,12 @@
 #include "pg/planner/ordering.h"
 
-#include "pg/planner/conditions.h"
-#include "pg/planner/search.h"
+#include "pg/planner/numbers.h"
 #include "pg/planner/tables.h"
+#include "pg/planner/top_rows.h"
 
 extern "C" {
 #include <access/stratnum.h>
+#include <catalog/pg_operator.h>
 #include <optimizer/clauses.h>
 #include <optimizer/paths.h>
 #include <utils/typcache.h>
@@ -13,11 +14,6 @@ extern "C" {
 
 namespace metricdb::pg {
 namespace {
-
-// A batch that falls short costs a second pass, so allow for chance in what filters keep.
-constexpr double kFilterMargin = 1.5;
-// An incremental sort reads every row that ties with the last result, and whole numbers tie often.
-constexpr double kTiesPerResult = 3;
 
 bool is_ascending(const PathKey* key) {
 #if PG_VERSION_NUM >= 180000
@@ -28,7 +24,7 @@ bool is_ascending(const PathKey* key) {
 }
 
 // The expressions that are known to equal the sort key, those of a partition included.
-List* sort_expressions(const PathKey* key, [[maybe_unused]] const RelOptInfo* table) {
+List* members_of(const PathKey* key, [[maybe_unused]] const RelOptInfo* table) {
 #if PG_VERSION_NUM >= 180000
   List* members = NIL;
   EquivalenceMemberIterator iterator;
@@ -42,143 +38,175 @@ List* sort_expressions(const PathKey* key, [[maybe_unused]] const RelOptInfo* ta
 #endif
 }
 
-bool is_key_not_null_test(const MetricIndex& index, Expr* clause) {
-  auto* test = METRICDB_AS(NullTest, clause);
-  return test != nullptr && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
-         match_index_to_operand(as_node(test->arg), index.column, index.info);
+// True if a scan may compute `expression`, which may be null, as often as it likes.
+bool scan_can_compute(Node* expression) {
+  return expression == nullptr ||
+         (!contain_volatile_functions(expression) && !contain_subplans(expression) &&
+          !expression_returns_set(expression) && !contain_window_function(expression) &&
+          !contain_agg_clause(expression));
 }
 
-bool returns_no_null_keys(PlannerInfo* root, const MetricIndex& index) {
-  for (const RestrictInfo* filter : Each<RestrictInfo>(index.table()->baserestrictinfo)) {
-    if (is_key_not_null_test(index, filter->clause)) return true;
-  }
-  const auto attribute = static_cast<AttrNumber>(index.info->indexkeys[index.column]);
-  return attribute > 0 && is_declared_not_null(root, index.table(), attribute);
-}
-
-// The conditions that the executor applies to what the scan returns, ranges aside.
-List* remaining_filters(const MetricIndex& index, List* clauses, bool nulls_last) {
-  List* filters = list_copy(index.info->indrestrictinfo);
-  for (const IndexClause* clause : Each<IndexClause>(clauses)) {
-    filters = list_delete_ptr(filters, clause->rinfo);
-  }
-  for (RestrictInfo* filter : Each<RestrictInfo>(index.info->indrestrictinfo)) {
-    if (filter->pseudoconstant || (nulls_last && is_key_not_null_test(index, filter->clause))) {
-      filters = list_delete_ptr(filters, filter);
+// The ways in which a scan of `table` can compute `key`, as SortKey.
+List* spellings_of(const RelOptInfo* table, const PathKey* key) {
+  List* spellings = NIL;
+  for (const EquivalenceMember* member : Each<EquivalenceMember>(members_of(key, table))) {
+    Node* expression = as_node(member->em_expr);
+    if (key->pk_eclass->ec_has_volatile || !bms_equal(member->em_relids, table->relids) ||
+        !scan_can_compute(expression)) {
+      continue;
+    }
+    const Oid op =
+        get_opfamily_member(key->pk_opfamily, member->em_datatype, member->em_datatype,
+                            is_ascending(key) ? BTLessStrategyNumber : BTGreaterStrategyNumber);
+    if (OidIsValid(op)) {
+      spellings = lappend(spellings, keep(SortKey{expression, op, key->pk_nulls_first}));
     }
   }
-  return filters;
+  return spellings;
 }
 
-bool scan_can_evaluate(PlannerInfo* root, const RelOptInfo* table, Node* count) {
-  return count == nullptr || IsA(count, Const) ||
-         (!contain_volatile_functions(count) && !contain_subplans(count) &&
-          (!table->consider_parallel || is_parallel_safe(root, count)));
+// An Ordering by `key` alone, if that puts the rows nearest to some query first.
+std::optional<Ordering> nearest_first(PlannerInfo* root, const MetricIndex& index,
+                                      const SortKey& key) {
+  const auto measure = match_measure(root, index, key.expression);
+  if (!measure || !measure->keeps_order || measure->cap != nullptr) return {};
+  const TypeCacheEntry* type =
+      lookup_type_cache(exprType(key.expression), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  if (key.sort_operator != (measure->score.rises() ? type->lt_opr : type->gt_opr)) return {};
+  return Ordering{.measure = *measure, .sort_keys = list_make1(keep(key))};
 }
 
-double rows_per_kept_row(double share) { return share < 1 ? kFilterMargin / share : 1; }
+// `clauses` are SortGroupClause. Null unless the scan can sort by them all.
+List* keys_of(PlannerInfo* root, RelOptInfo* table, List* clauses) {
+  List* keys = NIL;
+  for (SortGroupClause* clause : Each<SortGroupClause>(clauses)) {
+    Node* key = in_terms_of(root, table, get_sortgroupclause_expr(clause, root->parse->targetList));
+    if (!OidIsValid(clause->sortop) || !scan_can_compute(key)) return NIL;
+    keys = lappend(keys, keep(SortKey{key, clause->sortop, clause->nulls_first}));
+  }
+  return keys;
+}
+
+// Returns false, and changes nothing, if the scan cannot compute the counts.
+bool set_limit(Ordering& ordering, LimitKind kind, Node* limit, Node* offset) {
+  if (!scan_can_compute(limit) || !scan_can_compute(offset)) return false;
+  ordering.limit_kind = kind;
+  ordering.limit = limit;
+  ordering.offset = offset;
+  ordering.stops_early = true;
+  const auto count = constant_number(limit);
+  const auto skipped = offset != nullptr ? constant_number(offset) : Bound{0, true};
+  if (count && skipped) ordering.planned_results = count->value + skipped->value;
+  return true;
+}
+
+// Whether the rows that a LIMIT counts are the very ones that it is given.
+bool limit_is_exact(const Query* query) {
+  return query->limitOption != LIMIT_OPTION_WITH_TIES && query->rowMarks == NIL;
+}
+
+void limit_ranks(PlannerInfo* root, const RelOptInfo* table, Ordering& ordering) {
+  ordering.reads_ties = true;
+  const auto top = top_rows_of(root);
+  if (top && IsA(top->key, WindowFunc) && top->order->sortop == Int8LessOperator &&
+      !is_joined(root, table)) {
+    set_limit(ordering, LimitKind::kGroups, top->limit, top->offset);
+  } else if (Node* last = last_wanted_rank(root);
+             last != nullptr && is_integer_type(exprType(last))) {
+    set_limit(ordering, LimitKind::kHint, last, nullptr);
+  } else if (top && pathkeys_contained_in(root->sort_pathkeys, root->query_pathkeys)) {
+    set_limit(ordering, LimitKind::kHint, top->limit, top->offset);
+  }
+}
+
+void limit_sorted_rows(PlannerInfo* root, const RelOptInfo* table, Ordering& ordering) {
+  const Query* query = root->parse;
+  // From 1 up it is a count of rows, which may come from an outer query's LIMIT. A cursor has a
+  // fraction.
+  if (root->tuple_fraction >= 1) ordering.planned_results = root->tuple_fraction;
+  ordering.stops_early = root->tuple_fraction > 0 && root->sort_pathkeys != NIL &&
+                         pathkeys_contained_in(root->sort_pathkeys, root->query_pathkeys);
+  const bool has_all_keys = list_length(ordering.pathkeys) == list_length(root->query_pathkeys);
+  ordering.reads_ties = !has_all_keys || query->limitOption == LIMIT_OPTION_WITH_TIES;
+  if (limit_counts_scanned_rows(root)) {
+    const bool is_exact = has_all_keys && limit_is_exact(query) && !is_joined(root, table);
+    set_limit(ordering, is_exact ? LimitKind::kRows : LimitKind::kHint, query->limitCount,
+              query->limitOffset);
+  }
+}
+
+// The query asks for this order. If the scan cannot compute all of its keys, the server adds an
+// incremental sort for the rest.
+std::optional<Ordering> match_sort(PlannerInfo* root, const MetricIndex& index) {
+  if (root->query_pathkeys == NIL) return {};
+  const RelOptInfo* table = index.table();
+  std::optional<Ordering> ordering;
+  for (const SortKey* key :
+       Each<SortKey>(spellings_of(table, linitial_node(PathKey, root->query_pathkeys)))) {
+    if (!ordering) ordering = nearest_first(root, index, *key);
+  }
+  if (!ordering) return {};
+  for (int at = 1; at < list_length(root->query_pathkeys) && !is_joined(root, table); ++at) {
+    List* spellings = spellings_of(table, list_nth_node(PathKey, root->query_pathkeys, at));
+    if (spellings == NIL) break;
+    ordering->sort_keys = lappend(ordering->sort_keys, linitial(spellings));
+  }
+  ordering->pathkeys =
+      list_truncate(list_copy(root->query_pathkeys), list_length(ordering->sort_keys));
+  only_ranks_rows(root) ? limit_ranks(root, table, *ordering)
+                        : limit_sorted_rows(root, table, *ordering);
+  return ordering;
+}
+
+// The k best groups are among those of the rows up to the kth group's first. The scan returns just
+// these rows, and the server groups and sorts them as it would have all.
+std::optional<Ordering> match_groups(PlannerInfo* root, const MetricIndex& index) {
+  RelOptInfo* table = index.table();
+  const auto top = top_rows_of(root);
+  Node* best = top && !is_joined(root, table) ? best_of_each_group(root, *top) : nullptr;
+  if (best == nullptr || !scan_can_compute(best)) return {};
+  auto ordering = nearest_first(
+      root, index, {in_terms_of(root, table, best), top->order->sortop, top->order->nulls_first});
+  if (!ordering) return {};
+  const Query* query = root->parse;
+  ordering->group_keys =
+      keys_of(root, table, query->hasDistinctOn ? query->distinctClause : query->groupClause);
+  ordering->reads_ties = true;
+  if (ordering->group_keys == NIL ||
+      !set_limit(*ordering, LimitKind::kGroups, top->limit, top->offset)) {
+    return {};
+  }
+  return ordering;
+}
+
+// The query value comes from another table, as in "more like this". The k best pairs are among the
+// k best rows for each row of the other tables, if the scan applies every join condition itself.
+std::optional<Ordering> match_joined_query(PlannerInfo* root, const MetricIndex& index) {
+  RelOptInfo* table = index.table();
+  const Query* query = root->parse;
+  if (query->sortClause == NIL || !is_joined(root, table) || !limit_counts_scanned_rows(root) ||
+      !limit_is_exact(query) || root->join_info_list != NIL || root->placeholder_list != NIL ||
+      !bms_is_empty(table->lateral_referencers)) {
+    return {};
+  }
+  List* keys = keys_of(root, table, query->sortClause);
+  auto ordering = keys != NIL ? nearest_first(root, index, *static_cast<SortKey*>(linitial(keys)))
+                              : std::nullopt;
+  if (!ordering || !contain_var_clause(ordering->measure.query) ||
+      !set_limit(*ordering, LimitKind::kRows, query->limitCount, query->limitOffset)) {
+    return {};
+  }
+  ordering->sort_keys = keys;
+  ordering->outer = other_tables(root, table);
+  return ordering;
+}
 
 }  // namespace
 
 std::optional<Ordering> match_ordering(PlannerInfo* root, const MetricIndex& index) {
-  if (root->query_pathkeys == NIL) return {};
-  auto* key = linitial_node(PathKey, root->query_pathkeys);
-  if (key->pk_eclass->ec_has_volatile) return {};
-  for (EquivalenceMember* member : Each<EquivalenceMember>(sort_expressions(key, index.table()))) {
-    if (!bms_equal(member->em_relids, index.table()->relids)) continue;
-    const auto measure = match_measure(root, index, as_node(member->em_expr));
-    if (measure && measure->keeps_order && measure->cap == nullptr &&
-        measure->score.rises() == is_ascending(key) &&
-        key->pk_opfamily ==
-            lookup_type_cache(member->em_datatype, TYPECACHE_BTREE_OPFAMILY)->btree_opf &&
-        (!hides_rows(root, index.table()) || may_measure_hidden_rows(index))) {
-      return Ordering{key, member->em_datatype, *measure};
-    }
-  }
-  return {};
-}
-
-Expr* make_ordering(PlannerInfo* root, const MetricIndex& index, const Ordering& ordering,
-                    List* clauses) {
-  RelOptInfo* table = index.table();
-  const bool integral = ordering.measure.score.integral_distance();
-  const bool ranged = has_range(index, clauses);
-
-  // NaN sorts above every score. The scan keeps NULL beside it, at either end.
-  OrderedSearch search{};
-  search.nan_and_null_first = integral ? ordering.key->pk_nulls_first : !is_ascending(ordering.key);
-  if (search.nan_and_null_first != ordering.key->pk_nulls_first && !ranged &&
-      !returns_no_null_keys(root, index)) {
-    return nullptr;
-  }
-
-  List* filters = remaining_filters(index, clauses, !search.nan_and_null_first);
-  search.rows_per_result = rows_per_kept_row(
-      std::max(clauselist_selectivity(root, filters, 0, JOIN_INNER, nullptr), 1e-10));
-  const Query* query = root->parse;
-  if (list_length(root->query_pathkeys) > 1 || query->limitOption == LIMIT_OPTION_WITH_TIES) {
-    search.read_ahead = search.rows_per_result;
-    if (integral) search.rows_per_result *= kTiesPerResult;
-  }
-  // From 1 up it is a count of rows, which may come from an outer query's LIMIT.
-  if (root->tuple_fraction >= 1) search.planned_results = root->tuple_fraction;
-
-  const bool limited = limit_counts_scanned_rows(root) &&
-                       scan_can_evaluate(root, table, query->limitCount) &&
-                       scan_can_evaluate(root, table, query->limitOffset);
-  search.filtered = filters != NIL || is_joined(root, table);
-  search.may_approximate = limited && !search.filtered && !ranged && query->rowMarks == NIL;
-  return make_order_key(index, ordering.measure, limited ? query->limitCount : nullptr,
-                        limited ? query->limitOffset : nullptr, ordering.type, search);
-}
-
-bool limit_counts_scanned_rows(const PlannerInfo* root) {
-  const Query* query = root->parse;
-  return query->limitCount != nullptr && query->groupClause == NIL && query->groupingSets == NIL &&
-         query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs &&
-         !query->hasTargetSRFs && !root->hasHavingQual;
-}
-
-List* ordered_scans_under(Path* path) {
-  List* inputs = NIL;
-  switch (nodeTag(path)) {
-    case T_IndexPath: {
-      auto* scan = castNode(IndexPath, path);
-      return scan->indexorderbys != NIL && is_metric_index(scan->indexinfo) ? list_make1(scan)
-                                                                            : NIL;
-    }
-    case T_ProjectionPath:
-      return ordered_scans_under(castNode(ProjectionPath, path)->subpath);
-    case T_IncrementalSortPath:
-      return ordered_scans_under(castNode(IncrementalSortPath, path)->spath.subpath);
-    case T_NestPath:
-      return ordered_scans_under(castNode(NestPath, path)->jpath.outerjoinpath);
-    case T_AppendPath:
-      inputs = castNode(AppendPath, path)->subpaths;
-      break;
-    case T_MergeAppendPath:
-      inputs = castNode(MergeAppendPath, path)->subpaths;
-      break;
-    default:
-      break;
-  }
-  List* scans = NIL;
-  for (Path* input : Each<Path>(inputs)) scans = list_concat(scans, ordered_scans_under(input));
-  return scans;
-}
-
-OrderedSearch& search_of(const IndexPath* scan) {
-  return search_of_order_key(argument(scan->indexorderbys, 0));
-}
-
-void expect_join_rows(PlannerInfo* root, List* scans, double rows) {
-  for (const IndexPath* scan : Each<IndexPath>(scans)) {
-    const RelOptInfo* whole = scan->path.parent;
-    while (const RelOptInfo* parent = parent_of(root, whole)) whole = parent;
-    const double factor = rows_per_kept_row(rows / whole->rows);
-    search_of(scan).rows_per_result *= factor;
-    search_of(scan).read_ahead *= factor;
-  }
+  if (auto ordering = match_groups(root, index)) return ordering;
+  if (auto ordering = match_sort(root, index)) return ordering;
+  return match_joined_query(root, index);
 }
 
 }  // namespace metricdb::pg

@@ -1,6 +1,11 @@
 #include "pg/planner/paths.h"
 
+#include "pg/planner/charges.h"
+#include "pg/planner/guards.h"
+#include "pg/planner/join_search.h"
 #include "pg/planner/row_counts.h"
+#include "pg/planner/scan_path.h"
+#include "pg/planner/tables.h"
 
 extern "C" {
 #include <optimizer/cost.h>
@@ -11,6 +16,10 @@ extern "C" {
 
 namespace metricdb::pg {
 namespace {
+
+// Each range takes an estimate and a path, and one search uses only those around one query. Any
+// further ones are just conditions.
+constexpr int kMaxRanges = 8;
 
 // The other tables whose values a scan needs to apply `clause`.
 Relids outer_tables(const RelOptInfo* table, const RestrictInfo* clause) {
@@ -23,17 +32,49 @@ bool is_available(const RelOptInfo* table, const RestrictInfo* clause, Relids ou
   return bms_is_subset(outer_tables(table, clause), outer);
 }
 
-// As the server guesses it: the outer side of a join has at least its smallest table's rows.
-double loop_count(PlannerInfo* root, Relids outer) {
-  double loops = 0;
-  for (int id = -1; (id = bms_next_member(outer, id)) >= 0;) {
-    const RelOptInfo* table =
-        id < root->simple_rel_array_size ? root->simple_rel_array[id] : nullptr;
-    if (table != nullptr && table->rows > 0 && (loops == 0 || table->rows < loops)) {
-      loops = table->rows;
+void match_clauses(PlannerInfo* root, IndexUse& use, List* clauses) {
+  for (RestrictInfo* clause : Each<RestrictInfo>(clauses)) {
+    if (const auto range = match_range(root, use.index, clause)) {
+      if (list_length(use.ranges) < kMaxRanges) use.ranges = lappend(use.ranges, keep(*range));
+    } else if (const auto filter = match_filter(root, use.index, clause)) {
+      use.filters = lappend(use.filters, keep(*filter));
     }
   }
-  return std::max(loops, 1.0);
+}
+
+// The server's rule is that nothing which may leak a value runs before a policy. The index obeys it
+// if its distance is leakproof, or if its filter columns apply each policy of a lower level.
+bool may_measure_before(const IndexUse& use, Index security_level) {
+  if (get_func_leakproof(use.index.distance)) return true;
+  for (const RestrictInfo* policy : Each<RestrictInfo>(use.index.info->indrestrictinfo)) {
+    bool is_applied = policy->pseudoconstant || policy->security_level >= security_level;
+    for (const Filter* filter : Each<Filter>(use.filters)) {
+      is_applied = is_applied || (filter->clause == policy && filter->is_exact);
+    }
+    if (!is_applied) return false;
+  }
+  return true;
+}
+
+bool can_search(const IndexUse& use, const Range& range) {
+  return index_agrees_with(range) &&
+         (restriction_is_securely_promotable(range.clause, use.index.table()) ||
+          may_measure_before(use, range.clause->security_level));
+}
+
+// An ordering is no condition, and keeps the index as it does with GiST. But a user's function
+// could show a hidden value in an error.
+bool can_order(PlannerInfo* root, const IndexUse& use) {
+  RelOptInfo* table = use.index.table();
+  if (!use.ordering || !enable_indexscan) return false;
+  // A sort would evaluate the query only if the join leaves a row, and only a MetricJoinSearch can
+  // find that out first.
+  if (use.ordering->pathkeys != NIL && is_joined(root, table) &&
+      may_fail(use.ordering->measure.query) && !can_search_join(root)) {
+    return false;
+  }
+  return use.index.is_built_in() || !hides_rows(root, table) ||
+         may_measure_before(use, root->qual_security_level);
 }
 
 // Clients often send one query as two parameters. The scan finds out whether they did.
@@ -42,112 +83,183 @@ bool may_be_same_query(Node* a, Node* b) {
                          !contain_var_clause(a) && !contain_var_clause(b));
 }
 
-int by_column(const ListCell* a, const ListCell* b) {
-  return lfirst_node(IndexClause, a)->indexcol - lfirst_node(IndexClause, b)->indexcol;
-}
-
-// The clauses of a scan around `query` that is given the values of `outer`, in column order.
-List* scan_clauses(PlannerInfo* root, const IndexUse& use, Node* query, Relids outer,
-                   bool (*is_same_query)(Node*, Node*)) {
+// All that a search around `query` can apply, if it is given the values of `outer`.
+SearchChoice* search_around(const IndexUse& use, Node* query, Relids outer, bool is_ordered) {
   const RelOptInfo* table = use.index.table();
-  List* clauses = NIL;
-  for (IndexClause* filter : Each<IndexClause>(use.filters)) {
-    if (is_available(table, filter->rinfo, outer)) clauses = lappend(clauses, filter);
+  SearchChoice search{&use.index, NIL, NIL};
+  for (Filter* filter : Each<Filter>(use.filters)) {
+    if (is_available(table, filter->clause, outer))
+      search.filters = lappend(search.filters, filter);
   }
-  list_sort(clauses, by_column);
-  for (const Range* range : Each<Range>(use.ranges)) {
-    if (is_available(table, range->clause, outer) && is_same_query(range->measure.query, query) &&
-        can_search(use.index, *range)) {
-      clauses = lappend(clauses, make_range_clause(root, use.index, *range));
+  for (Range* range : Each<Range>(use.ranges)) {
+    Node* own = range->measure.query;
+    // The first range may guard a later one's bound, unless that is the same for every row.
+    const bool is_guarded =
+        search.ranges != NIL && may_fail(range->bound) && contain_var_clause(range->bound);
+    if (is_available(table, range->clause, outer) && can_search(use, *range) && !is_guarded &&
+        (is_ordered ? may_be_same_query(own, query) : equal(own, query))) {
+      search.ranges = lappend(search.ranges, range);
     }
   }
-  return clauses;
+  return keep(search);
 }
 
-IndexPath* make_range_path(PlannerInfo* root, const IndexUse& use, const Range& range,
-                           Relids outer) {
-  correct_parameterized_rows(root, use.index.table(), outer);
-  List* clauses = scan_clauses(root, use, range.measure.query, outer,
-                               [](Node* a, Node* b) { return equal(a, b); });
-  return create_index_path(root, use.index.info, clauses, NIL, NIL, NIL, ForwardScanDirection,
-                           false, outer, loop_count(root, outer), false);
-}
+class PathMaker {
+ public:
+  PathMaker(PlannerInfo* root, RelOptInfo* table, List* uses)
+      : root_(root), table_(table), uses_(uses), baseline_(baseline_of(table)) {}
 
-void add_bitmap_path(PlannerInfo* root, RelOptInfo* table, Path* bitmap) {
-  Relids outer = PATH_REQ_OUTER(bitmap);
-  add_path(table,
-           &create_bitmap_heap_path(root, table, bitmap, outer, loop_count(root, outer), 0)->path);
-  if (table->consider_parallel && outer == nullptr)
-    create_partial_bitmap_paths(root, table, bitmap);
-}
+  void run() {
+    choose_ordered_scan();
+    const bool replaces_all = ordered_ != nullptr && should_replace_all();
+    const bool serves_join = ordered_ != nullptr && ordered_->pathkeys != NIL &&
+                             is_joined(root_, table_) && can_search_join(root_);
+    // The plan that takes over from a search of a join must not depend on the same index.
+    if (!replaces_all && !serves_join) served_ranges_ = NIL;
+    const int paths_before = added_;
+    for (const IndexUse* use : Each<IndexUse>(uses_)) {
+      for (const Range* range : Each<Range>(use->ranges)) {
+        if (is_searchable(*use, *range)) add_range_paths(*use, *range);
+      }
+    }
+    add_union_paths();
+    charge_for_ordering(root_, table_, uses_);
+    if (ordered_ == nullptr) return;
 
-void add_range_paths(PlannerInfo* root, const IndexUse& use, const Range& range, List* served) {
-  RelOptInfo* table = use.index.table();
-  const auto add = [&](Relids outer) {
-    Path* scan = &make_range_path(root, use, range, outer)->path;
-    add_bitmap_path(root, table, scan);
-    add_path(table, scan);
-  };
-  Relids needed = outer_tables(table, range.clause);
-  if (!list_member_ptr(served, range.clause)) add(needed);
-  for (const IndexClause* filter : Each<IndexClause>(use.filters)) {
-    if (!is_available(table, filter->rinfo, needed)) {
-      add(bms_union(needed, outer_tables(table, filter->rinfo)));
+    // A range around another query may be the better search, and costs have to decide.
+    if (replaces_all && added_ == paths_before) table_->pathlist = table_->partial_pathlist = NIL;
+    if (serves_join) reserve_for_join_search(table_, ordered_);
+    add_path(table_, ordered_);
+  }
+
+ private:
+  Path* make(const ScanChoice& choice) {
+    CustomPath* scan = make_scan_path(root_, table_, choice, baseline_);
+    return scan != nullptr ? &scan->path : nullptr;
+  }
+
+  void add(Path* path) {
+    if (path == nullptr) return;
+    add_path(table_, path);
+    ++added_;
+  }
+
+  void choose_ordered_scan() {
+    for (const IndexUse* use : Each<IndexUse>(uses_)) {
+      if (!can_order(root_, *use)) continue;
+      const Ordering& ordering = *use->ordering;
+      Relids outer = ordering.outer != nullptr ? ordering.outer : table_->lateral_relids;
+      SearchChoice* search = search_around(*use, ordering.measure.query, outer, true);
+      Path* path = make({list_make1(search), nullptr, &ordering, outer});
+      if (path == nullptr || (ordered_ != nullptr && path->total_cost >= ordered_->total_cost)) {
+        continue;
+      }
+      // A search for each of many rows could lose badly to a hash join.
+      if (ordering.outer != nullptr && spec_of(path)->has_other_conditions &&
+          path->param_info->ppi_clauses != NIL && rows_of(root_, outer) > 1) {
+        continue;
+      }
+      ordered_ = path;
+      ordering_ = &ordering;
+      served_ranges_ = NIL;
+      for (const Range* range : Each<Range>(search->ranges)) {
+        served_ranges_ = lappend(served_ranges_, range->clause);
+      }
     }
   }
-}
 
-// The path claims only the first sort key. The server adds an incremental sort for the rest.
-IndexPath* make_ordered_path(PlannerInfo* root, const IndexUse& use, const Ordering& ordering) {
-  RelOptInfo* table = use.index.table();
-  Relids outer = table->lateral_relids;
-  List* clauses = scan_clauses(root, use, ordering.measure.query, outer, may_be_same_query);
-  Expr* key = make_ordering(root, use.index, ordering, clauses);
-  if (key == nullptr) return nullptr;
-  return create_index_path(root, use.index.info, clauses, list_make1(key),
-                           list_make1_int(use.index.column), list_make1(ordering.key),
-                           ForwardScanDirection, false, outer, loop_count(root, outer), false);
-}
+  // An ordered scan that stops early runs the server's best plan itself when that is quicker. It
+  // knows more by then than any estimate, so no other path is left to compete with it.
+  bool should_replace_all() const {
+    if (!ordering_->stops_early || is_joined(root_, table_)) return false;
+    for (const Path* path : Each<Path>(baseline_.paths)) {
+      // Another index gives this order too.
+      if (ordered_->pathkeys != NIL && path->pathkeys != NIL &&
+          linitial(path->pathkeys) == linitial(ordered_->pathkeys)) {
+        return false;
+      }
+    }
+    return true;
+  }
 
-// The conditions that need no scan of their own beside `ordered`. That is never much slower, and
-// under a LIMIT it is far faster if a range turns out to be wide.
-List* served_conditions(PlannerInfo* root, const IndexPath* ordered) {
-  List* served = NIL;
-  if (ordered != nullptr && enable_indexscan && limit_counts_scanned_rows(root)) {
-    for (const IndexClause* clause : Each<IndexClause>(ordered->indexclauses)) {
-      served = lappend(served, clause->rinfo);
+  bool is_searchable(const IndexUse& use, const Range& range) const {
+    return has_radius(range.comparison) && can_search(use, range) &&
+           !list_member_ptr(served_ranges_, range.clause);
+  }
+
+  void add_range_paths(const IndexUse& use, const Range& range) {
+    const auto add_given = [&](Relids outer) {
+      add(make({.searches = list_make1(search_around(use, range.measure.query, outer, false)),
+                .outer = outer}));
+    };
+    Relids needed = outer_tables(table_, range.clause);
+    add_given(needed);
+    for (const Filter* filter : Each<Filter>(use.filters)) {
+      if (!is_available(table_, filter->clause, needed)) {
+        add_given(bms_union(needed, outer_tables(table_, filter->clause)));
+      }
     }
   }
-  return served;
-}
 
-void match_clauses(PlannerInfo* root, IndexUse& use, List* clauses) {
-  for (RestrictInfo* clause : Each<RestrictInfo>(clauses)) {
-    if (const auto range = match_range(root, use.index, clause)) {
-      use.ranges = lappend(use.ranges, keep(*range));
-    } else if (IndexClause* filter = match_filter(root, use.index, clause)) {
-      use.filters = lappend(use.filters, filter);
+  // The narrowest search for one alternative of an OR, which may be an AND. Null if there is none.
+  SearchChoice* search_for(Node* alternative, const RestrictInfo* either, bool may_sample) {
+    List* clauses =
+        is_andclause(alternative) ? castNode(BoolExpr, alternative)->args : list_make1(alternative);
+    SearchChoice* best = nullptr;
+    double least = 2;
+    for (const IndexUse* whole : Each<IndexUse>(uses_)) {
+      if (!restriction_is_securely_promotable(const_cast<RestrictInfo*>(either), table_) &&
+          !may_measure_before(*whole, either->security_level)) {
+        continue;
+      }
+      IndexUse* use = keep(IndexUse{whole->index, NIL, list_copy(whole->filters), {}});
+      match_clauses(root_, *use, clauses);
+      estimate_ranges(root_, use->index, use->ranges, may_sample);
+      for (Range* range : Each<Range>(use->ranges)) {
+        // The rest of an AND may be what guards the range.
+        const bool is_guarded =
+            list_length(clauses) > 1 && (may_fail(range->measure.query) || may_fail(range->bound));
+        if (!is_searchable(*use, *range) || is_guarded || range->in_radius >= least) continue;
+        least = range->in_radius;
+        best = search_around(*use, range->measure.query, outer_tables(table_, either), false);
+        best->ranges = list_make1(range);
+      }
+    }
+    return best;
+  }
+
+  void add_union_paths() {
+    int unions = 0;
+    for (RestrictInfo* clause :
+         Each<RestrictInfo>(list_concat_copy(table_->baserestrictinfo, table_->joininfo))) {
+      if (!restriction_is_or_clause(clause) || clause->pseudoconstant || unions == kMaxRanges ||
+          (list_member_ptr(table_->joininfo, clause) &&
+           !join_clause_is_movable_to(clause, table_))) {
+        continue;
+      }
+      List* alternatives = castNode(BoolExpr, clause->orclause)->args;
+      List* searches = NIL;
+      for (Node* alternative : Each<Node>(alternatives)) {
+        SearchChoice* search = search_for(alternative, clause, list_length(searches) < kMaxRanges);
+        if (search == nullptr) break;
+        searches = lappend(searches, search);
+      }
+      if (list_length(searches) < list_length(alternatives)) continue;
+      ++unions;
+      correct_union_rows(root_, table_, clause);
+      add(make({searches, clause, nullptr, outer_tables(table_, clause)}));
     }
   }
-}
 
-// The cheapest scan for one alternative of an OR, which may be an AND. Null if there is none.
-Path* alternative_path(PlannerInfo* root, List* uses, Node* alternative, Relids outer) {
-  List* clauses =
-      is_andclause(alternative) ? castNode(BoolExpr, alternative)->args : list_make1(alternative);
-  IndexPath* cheapest = nullptr;
-  for (const IndexUse* whole : Each<IndexUse>(uses)) {
-    IndexUse use{whole->index, NIL, list_copy(whole->filters), {}};
-    match_clauses(root, use, clauses);
-    estimate_ranges(root, use.index, use.ranges);
-    for (const Range* range : Each<Range>(use.ranges)) {
-      if (!can_search(use.index, *range)) continue;
-      IndexPath* path = make_range_path(root, use, *range, outer);
-      if (cheapest == nullptr || path->indextotalcost < cheapest->indextotalcost) cheapest = path;
-    }
-  }
-  return cheapest != nullptr ? &cheapest->path : nullptr;
-}
+  PlannerInfo* root_;
+  RelOptInfo* table_;
+  List* uses_;
+  Baseline baseline_;
+  Path* ordered_ = nullptr;  // the cheapest ordered scan
+  const Ordering* ordering_ = nullptr;
+  List* served_ranges_ = NIL;  // the RestrictInfo that need no scan besides that one
+  int added_ = 0;
+};
 
 }  // namespace
 
@@ -159,34 +271,8 @@ IndexUse match_index(PlannerInfo* root, IndexOptInfo* info) {
   return use;
 }
 
-void add_index_paths(PlannerInfo* root, const IndexUse& use) {
-  IndexPath* ordered = use.ordering ? make_ordered_path(root, use, *use.ordering) : nullptr;
-  List* served = served_conditions(root, ordered);
-  for (const Range* range : Each<Range>(use.ranges)) {
-    if (can_search(use.index, *range)) add_range_paths(root, use, *range, served);
-  }
-  if (ordered != nullptr) add_path(use.index.table(), &ordered->path);
-}
-
-void add_union_paths(PlannerInfo* root, RelOptInfo* table, List* uses) {
-  for (RestrictInfo* clause :
-       Each<RestrictInfo>(list_concat_copy(table->baserestrictinfo, table->joininfo))) {
-    // A bitmap scan rechecks the alternatives before any other condition.
-    if (!restriction_is_or_clause(clause) || !restriction_is_securely_promotable(clause, table) ||
-        (list_member_ptr(table->joininfo, clause) && !join_clause_is_movable_to(clause, table))) {
-      continue;
-    }
-    List* alternatives = castNode(BoolExpr, clause->orclause)->args;
-    List* scans = NIL;
-    for (Node* alternative : Each<Node>(alternatives)) {
-      Path* scan = alternative_path(root, uses, alternative, outer_tables(table, clause));
-      if (scan == nullptr) break;
-      scans = lappend(scans, scan);
-    }
-    if (list_length(scans) < list_length(alternatives)) continue;
-    correct_union_rows(root, table, clause);
-    add_bitmap_path(root, table, &create_bitmap_or_path(root, table, scans)->path);
-  }
+void add_scan_paths(PlannerInfo* root, RelOptInfo* table, List* uses) {
+  PathMaker(root, table, uses).run();
 }
 
 }  // namespace metricdb::pg

@@ -1,8 +1,9 @@
-// Builds every path that searches a metric index by distance.
+// Chooses which searches of a table's metric indexes to offer the planner.
 #pragma once
 
-#include "pg/planner/conditions.h"
+#include "pg/planner/filters.h"
 #include "pg/planner/ordering.h"
+#include "pg/planner/ranges.h"
 
 namespace metricdb::pg {
 
@@ -10,16 +11,13 @@ namespace metricdb::pg {
 struct IndexUse {
   MetricIndex index;
   List* ranges;   // of Range, from restrictions and from joins
-  List* filters;  // of IndexClause, likewise
+  List* filters;  // of Filter, likewise
   std::optional<Ordering> ordering;
 };
 
 IndexUse match_index(PlannerInfo* root, IndexOptInfo* info);
 
-// Adds range scans, their bitmap and parameterised forms, and the ordered scan.
-void add_index_paths(PlannerInfo* root, const IndexUse& use);
-
-// Adds a bitmap scan for each OR of ranges. `uses` lists the table's IndexUse.
-void add_union_paths(PlannerInfo* root, RelOptInfo* table, List* uses);
+// Adds scans for ranges, for ORs of ranges and for the ordering. `uses` lists the table's IndexUse.
+void add_scan_paths(PlannerInfo* root, RelOptInfo* table, List* uses);
 
 }  // namespace metricdb::pg

@@ -51,11 +51,11 @@ void scale_rows(List* paths, double factor, const ParamPathInfo* parameters) {
 
 }  // namespace
 
-void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges) {
+void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges, bool may_sample) {
   for (Range* range : Each<Range>(ranges)) {
-    const auto shares = estimate_range(root, index, *range);
+    const auto shares = estimate_range(root, index, *range, may_sample);
     if (!shares) continue;
-    range->in_ball = shares->in_ball;
+    range->in_radius = shares->in_radius;
     double kept = shares->kept;
     // The server combines the ends of an interval, and adds its guess at the NULLs to the result.
     if (is_lower_end_of_interval(*range, ranges)) {

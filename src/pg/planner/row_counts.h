@@ -4,12 +4,12 @@
 // clause's cached selectivity, and the counts that were derived from the guess are corrected.
 #pragma once
 
-#include "pg/planner/conditions.h"
+#include "pg/planner/ranges.h"
 
 namespace metricdb::pg {
 
-// Sets the selectivity of the clause of each Range.
-void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges);
+// Sets the selectivity of the clause of each Range. For `may_sample`, see estimate_range().
+void estimate_ranges(PlannerInfo* root, const MetricIndex& index, List* ranges, bool may_sample);
 
 // Corrects the rows of `table`, of its paths and of its parents.
 void correct_rows(PlannerInfo* root, RelOptInfo* table);

@@ -34,23 +34,31 @@ bool Score::invertible() const {
          relative_error_ < 0.25;
 }
 
-Radius Score::ball(Comparison comparison, Bound bound) const {
+double Score::distance_at(double bound, double direction) const {
+  double reach = rises() ? bound - shift_ : shift_ - bound;
+  if (relative_error_ > 0 && std::isfinite(reach)) {
+    reach += direction * (absolute_error_ + relative_error_ * std::abs(bound));
+    reach += direction * 2 * relative_error_ * std::abs(reach);
+  }
+  return reach / std::abs(scale_);
+}
+
+Radius Score::radius(Comparison comparison, Bound bound) const {
   // In SQL, NaN equals itself and is above every number.
   if (std::isnan(bound.value)) return {kInfinity, true};
   const bool with_nan = !rises() && comparison != Comparison::kEqual && !integral_distance_;
 
-  double reach = rises() ? bound.value - shift_ : shift_ - bound.value;
-  if (relative_error_ > 0 && std::isfinite(reach)) {
-    reach += absolute_error_ + relative_error_ * std::abs(bound.value);
-    reach += 2 * relative_error_ * std::abs(reach);
-  }
-  double radius = reach / std::abs(scale_);
+  double radius = distance_at(bound.value, +1);
   if (integral_distance_) {
     const bool excludes_radius = comparison == Comparison::kBelow && is_distance() && bound.exact &&
                                  std::abs(radius) < kLargestExactInteger;
     radius = excludes_radius ? std::ceil(radius) - 1 : std::floor(radius);
   }
   return {radius, with_nan};
+}
+
+double Score::least_distance(Bound bound) const {
+  return std::isfinite(bound.value) ? just_below(distance_at(bound.value, -1)) : -kInfinity;
 }
 
 }  // namespace metricdb::pg

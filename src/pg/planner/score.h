@@ -26,7 +26,7 @@ struct Bound {
 
 // The rows that a comparison may accept.
 struct Radius {
-  double radius;
+  double value;
   bool with_nan;
 };
 
@@ -56,9 +56,14 @@ class Score {
   bool is_distance() const { return scale_ == 1 && shift_ == 0 && relative_error_ == 0; }
 
   // Holds every distance whose score passes the comparison. Requires has_radius(comparison).
-  Radius ball(Comparison comparison, Bound bound) const;
+  Radius radius(Comparison comparison, Bound bound) const;
+  // For the other comparisons: no distance below the result has a score that passes.
+  double least_distance(Bound bound) const;
 
  private:
+  // The distance whose score is `bound`, moved by the greatest error: up for +1, down for -1.
+  double distance_at(double bound, double direction) const;
+
   double scale_ = 1;
   double shift_ = 0;
   double relative_error_ = 0;

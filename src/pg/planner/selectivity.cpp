@@ -12,17 +12,17 @@ namespace {
 
 // People search for what they expect to find, which a sample is too small to show. This is also
 // the guess for an unknown radius, so a prepared search for a few rows settles on its generic plan.
-constexpr double kLeastRows = 10;
+constexpr double kMinRows = 10;
 // For a known radius where the keys may not be read.
 constexpr double kBlindShare = 0.001;
 
-std::optional<double> share_in_ball(PlannerInfo* root, const MetricIndex& index, Node* query,
-                                    Radius ball) {
-  if (auto* known = METRICDB_AS(Const, query)) {
+std::optional<double> share_in_radius(PlannerInfo* root, const MetricIndex& index, Node* query,
+                                      Radius radius, bool may_sample) {
+  if (auto* known = METRICDB_AS(Const, query); known != nullptr && may_sample) {
     if (known->constisnull) return 0;
-    if (const auto share = share_around(root, index, known, ball)) return share;
+    if (const auto share = share_around(root, index, known, radius)) return share;
   }
-  const auto usual = usual_share(root, index, ball);
+  const auto usual = usual_share(root, index, radius);
   if (!usual) return {};
   // A join adds up many queries.
   return contain_var_clause(query) ? usual->mean : usual->median;
@@ -35,16 +35,17 @@ double share_with_key(PlannerInfo* root, const MetricIndex& index) {
 }  // namespace
 
 std::optional<RangeShares> estimate_range(PlannerInfo* root, const MetricIndex& index,
-                                          const Range& range) {
-  const double least = std::min(kLeastRows / std::max(index.info->tuples, 1.0), 0.1);
-  const auto bound = constant_number(estimate_expression_value(root, range.bound));
+                                          const Range& range, bool may_sample) {
+  const double least = std::min(kMinRows / std::max(index.info->tuples, 1.0), 0.1);
+  // Only constants are known. Evaluating more could raise an error that another condition guards.
+  const auto bound = constant_number(range.bound);
   if (!bound) {
     if (!has_radius(range.comparison)) return {};
     return RangeShares{least, least};
   }
-  Node* query = estimate_expression_value(root, range.measure.query);
   const auto share = [&](Comparison comparison) {
-    return share_in_ball(root, index, query, range.measure.score.ball(comparison, *bound));
+    return share_in_radius(root, index, range.measure.query,
+                           range.measure.score.radius(comparison, *bound), may_sample);
   };
 
   if (!has_radius(range.comparison)) {
@@ -54,11 +55,11 @@ std::optional<RangeShares> estimate_range(PlannerInfo* root, const MetricIndex& 
     return RangeShares{(1 - *nearer) * share_with_key(root, index), 1};
   }
   const double keyed = share_with_key(root, index);
-  const double in_ball = share(range.comparison).value_or(kBlindShare);
+  const double in_radius = share(range.comparison).value_or(kBlindShare);
   const double kept = range.comparison == Comparison::kEqual
-                          ? in_ball - share(Comparison::kBelow).value_or(0)
-                          : in_ball;
-  return RangeShares{std::max(kept * keyed, least), std::max(in_ball * keyed, least)};
+                          ? in_radius - share(Comparison::kBelow).value_or(0)
+                          : in_radius;
+  return RangeShares{std::max(kept * keyed, least), std::max(in_radius * keyed, least)};
 }
 
 }  // namespace metricdb::pg

@@ -1,11 +1,10 @@
 #include "pg/planner/tables.h"
 
 extern "C" {
-#include <access/table.h>
+#include <optimizer/appendinfo.h>
 #include <optimizer/pathnode.h>
 #include <parser/parsetree.h>
 #include <utils/acl.h>
-#include <utils/rel.h>
 #include <utils/rls.h>
 }
 
@@ -31,19 +30,27 @@ List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* cla
 }
 
 bool is_joined(PlannerInfo* root, const RelOptInfo* table) {
-  return !bms_equal(root->all_baserels,
-                    IS_OTHER_REL(table) ? table->top_parent_relids : table->relids);
+  return !bms_is_empty(other_tables(root, table));
 }
 
-bool is_declared_not_null([[maybe_unused]] PlannerInfo* root, const RelOptInfo* table,
-                          AttrNumber attribute) {
-#if PG_VERSION_NUM >= 170000
-  return bms_is_member(attribute, table->notnullattnums);
+Relids other_tables(PlannerInfo* root, const RelOptInfo* table) {
+  return bms_difference(root->all_baserels,
+                        IS_OTHER_REL(table) ? table->top_parent_relids : table->relids);
+}
+
+double rows_of(PlannerInfo* root, Relids tables) {
+  double rows = 1;
+  for (int id = -1; (id = bms_next_member(tables, id)) >= 0;) rows *= find_base_rel(root, id)->rows;
+  return rows;
+}
+
+Node* in_terms_of(PlannerInfo* root, RelOptInfo* table, Node* expression) {
+  if (!IS_OTHER_REL(table)) return expression;
+#if PG_VERSION_NUM >= 160000
+  return adjust_appendrel_attrs_multilevel(root, expression, table, table->top_parent);
 #else
-  Relation relation = table_open(planner_rt_fetch(table->relid, root)->relid, NoLock);
-  const bool not_null = TupleDescAttr(RelationGetDescr(relation), attribute - 1)->attnotnull;
-  table_close(relation, NoLock);
-  return not_null;
+  return adjust_appendrel_attrs_multilevel(root, expression, table->relids,
+                                           table->top_parent_relids);
 #endif
 }
 

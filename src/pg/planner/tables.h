@@ -15,7 +15,14 @@ List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* cla
 // True if the query joins `table`, or its parent, with another.
 bool is_joined(PlannerInfo* root, const RelOptInfo* table);
 
-bool is_declared_not_null(PlannerInfo* root, const RelOptInfo* table, AttrNumber attribute);
+// The tables of the query, but for `table` and its parents.
+Relids other_tables(PlannerInfo* root, const RelOptInfo* table);
+
+// The product of their estimated rows.
+double rows_of(PlannerInfo* root, Relids tables);
+
+// `expression`, with the columns of `table` in place of its parent's.
+Node* in_terms_of(PlannerInfo* root, RelOptInfo* table, Node* expression);
 
 // True if row security or a security barrier hides rows of `table`.
 bool hides_rows(PlannerInfo* root, const RelOptInfo* table);

@@ -1,5 +1,5 @@
--- How the planner hands a search to an index scan. Queries never name these objects, and every
--- operator class with a distance gets the two operators when it is created.
+-- pg_dump of 0.1.0 names these two operators in each user's operator class, as strategies 2 and 3.
+-- They exist so that such a dump restores. Nothing uses them.
 
 CREATE TYPE metric_search;
 
@@ -16,17 +16,6 @@ CREATE TYPE metric_search (
   INTERNALLENGTH = VARIABLE, ALIGNMENT = double, STORAGE = plain
 );
 COMMENT ON TYPE metric_search IS 'internal: what a scan of a metric index looks for';
-
-CREATE FUNCTION metric_within(query "any", bound "any", metric_search) RETURNS metric_search
-  AS 'MODULE_PATHNAME', 'metricdb_within' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION metric_within("any", "any", metric_search)
-  IS 'internal: the search for a range';
-
-CREATE FUNCTION metric_nearest(query "any", row_limit bigint, row_offset bigint, metric_search)
-  RETURNS metric_search
-  AS 'MODULE_PATHNAME', 'metricdb_nearest' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION metric_nearest("any", bigint, bigint, metric_search)
-  IS 'internal: the search for an ordering';
 
 CREATE FUNCTION metric_search_range(anyelement, metric_search) RETURNS boolean
   AS 'MODULE_PATHNAME', 'metricdb_search_recheck' LANGUAGE c IMMUTABLE PARALLEL SAFE;

@@ -1,6 +1,10 @@
 // Loads the library, and describes the access method.
+#include "pg/exec/scan_node.h"
+
+// The core's headers come first.
 #include "pg/am/callbacks.h"
 #include "pg/am/options.h"
+#include "pg/exec/join_node.h"
 #include "pg/ops/operator_class.h"
 #include "pg/planner/planner.h"
 
@@ -12,6 +16,8 @@ PG_MODULE_MAGIC;
 PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier): the server's name
 void _PG_init() {
   metricdb::pg::define_options();
+  metricdb::pg::register_scan_node();
+  metricdb::pg::register_join_node();
   metricdb::pg::install_planner_hooks();
 }
 }
@@ -21,7 +27,7 @@ namespace metricdb::pg {
 METRICDB_C_FUNCTION(metricdb_handler) {
   IndexAmRoutine* am = makeNode(IndexAmRoutine);
   am->amsupport = kSupportProcs;
-  am->amcanorderbyop = true;
+  am->amcanorderbyop = true;  // for the operator that dumps of 0.1.0 name; see sql/10_retired.sql
   am->amcanmulticol = true;
   am->amoptionalkey = true;
   am->amsearcharray = true;

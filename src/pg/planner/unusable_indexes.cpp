@@ -1,6 +1,7 @@
-#include "pg/planner/distrusted.h"
+#include "pg/planner/unusable_indexes.h"
 
 #include "pg/am/trust.h"
+#include "pg/planner/guards.h"
 #include "pg/planner/metric_index.h"
 
 extern "C" {
@@ -13,7 +14,7 @@ namespace {
 get_relation_info_hook_type next_hook = nullptr;
 
 bool is_distrusted(const IndexOptInfo* info) {
-  if (!is_metric_index(info) || info->hypothetical) return false;
+  if (info->hypothetical) return false;
   Relation index = index_open(info->indexoid, NoLock);
   const bool distrusted = !may_plan(index);
   index_close(index, NoLock);
@@ -23,8 +24,13 @@ bool is_distrusted(const IndexOptInfo* info) {
 void on_relation_info(PlannerInfo* root, Oid table_id, bool is_parent, RelOptInfo* table) {
   ListCell* cell = nullptr;
   foreach (cell, table->indexlist) {
-    if (is_distrusted(lfirst_node(IndexOptInfo, cell)))
+    const auto* info = lfirst_node(IndexOptInfo, cell);
+    // With an index, partitions may be merged or probed in turns, and not read one after another.
+    if (is_metric_index(info) &&
+        (is_distrusted(info) ||
+         (IS_OTHER_REL(table) && has_unshareable_subplan(root, expressions_of(root->parse))))) {
       table->indexlist = foreach_delete_current(table->indexlist, cell);
+    }
   }
   if (next_hook != nullptr) next_hook(root, table_id, is_parent, table);
 }
@@ -32,7 +38,7 @@ void on_relation_info(PlannerInfo* root, Oid table_id, bool is_parent, RelOptInf
 }  // namespace
 
 // The server opens a table's indexes, which loads this library, just before it calls the hook.
-void hide_distrusted_indexes() {
+void hide_unusable_indexes() {
   next_hook = get_relation_info_hook;
   get_relation_info_hook = on_relation_info;
 }

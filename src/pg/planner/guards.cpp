@@ -1,0 +1,92 @@
+#include "pg/planner/guards.h"
+
+extern "C" {
+#include <optimizer/clauses.h>
+}
+
+namespace metricdb::pg {
+namespace {
+
+bool reads_outer_query(const PlannerInfo* root) {
+  while ((root = root->parent_root) != nullptr) {
+    if (root->plan_params != NIL || root->hasRecursion) return true;
+  }
+  return false;
+}
+
+bool is_hashed_subplan(Node* node) {
+  auto* subplan = METRICDB_AS(SubPlan, node);
+  return subplan != nullptr && subplan->useHashTable;
+}
+
+}  // namespace
+
+// A leakproof function raises no error that depends on its arguments. A PARAM_EXEC may stand for a
+// subquery that has yet to run.
+bool may_fail(Node* expression) {
+  return any_node(expression, [](Node* node) {
+    switch (nodeTag(node)) {
+      case T_Const:
+      case T_Var:
+      case T_RelabelType:
+      case T_List:
+        return false;
+      case T_Param:
+        return castNode(Param, node)->paramkind != PARAM_EXTERN;
+      case T_FuncExpr:
+      case T_OpExpr:
+        return !get_func_leakproof(as_call(node).function);
+      default:
+        return true;
+    }
+  });
+}
+
+std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clause, Relids outer) {
+  List* guards = NIL;
+  for (const RestrictInfo* other : Each<RestrictInfo>(table->joininfo)) {
+    if (other->is_pushed_down != clause->is_pushed_down ||
+        !bms_equal(other->required_relids, clause->required_relids) ||
+        bms_overlap(other->clause_relids, table->relids)) {
+      continue;
+    }
+    Node* guard = as_node(other->clause);
+    if (!bms_is_subset(other->clause_relids, outer) || contain_volatile_functions(guard) ||
+        any_node(guard, is_hashed_subplan)) {
+      return {};
+    }
+    guards = lappend(guards, guard);
+  }
+  return guards;
+}
+
+Node* expressions_of(const Query* query) {
+  List* expressions = list_make2(query->targetList, query->jointree);
+  for (const RangeTblEntry* entry : Each<RangeTblEntry>(query->rtable)) {
+    expressions = lappend(expressions, entry->securityQuals);
+  }
+  return as_node(expressions);
+}
+
+// By now a subquery is a plan, which the expression does not show.
+bool has_volatile_part(const PlannerInfo* root, Node* expression) {
+  if (contain_volatile_functions(expression)) return true;
+  if (!any_node(expression, [](Node* node) { return IsA(node, SubPlan); })) return false;
+  for (const PlannerInfo* subquery : Each<PlannerInfo>(root->glob->subroots)) {
+    if (subquery != nullptr && contain_volatile_functions(as_node(subquery->parse))) return true;
+  }
+  return false;
+}
+
+bool has_unshareable_subplan(const PlannerInfo* root, Node* expression) {
+  return reads_outer_query(root) && any_node(expression, is_hashed_subplan);
+}
+
+bool has_varying_limit(const PlannerInfo* root) {
+  for (; root != nullptr && root->parent_root != nullptr; root = root->parent_root) {
+    if (!is_fixed_for_statement(root->parse->limitCount)) return true;
+  }
+  return false;
+}
+
+}  // namespace metricdb::pg
