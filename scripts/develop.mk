@@ -181,6 +181,7 @@ style: $(VENV)
 	$(PYTHON) -m ruff check --quiet scripts test
 	$(if $(TYPED_FILES),$(PYTHON) -m mypy $(TYPED_FILES))
 	shellcheck --exclude=SC1091 $(SHELL_FILES)
+	$(PYTHON) scripts/check_includes.py src $(shell $(PG_CONFIG) --includedir-server)
 
 format: $(VENV)
 	@clang-format -i $(CPP_FILES)
