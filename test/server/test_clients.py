@@ -1,33 +1,18 @@
-"""Real client libraries, with their usual calls, before and after CREATE INDEX.
+"""Real drivers and ORMs, with their usual calls, before and after CREATE INDEX.
 
 No planner setting is changed, so these also show that the index is chosen unaided.
 """
-
-import asyncio
 
 import numpy as np
 import psycopg
 import pytest
 import sqlalchemy
+from clients import QUERY, VECTORS, WIDTH, fill, index_scans, url
 from cluster import wait_until
 from sqlalchemy import orm
 
-ROWS = 6000
-WIDTH = 32
 OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>", "l1": "<+>"}
-
-GENERATOR = np.random.default_rng(1)
-VECTORS = GENERATOR.normal(size=(ROWS + 1, 5)) @ GENERATOR.normal(size=(5, WIDTH))
-VECTORS = (VECTORS + GENERATOR.normal(0, 0.05, VECTORS.shape)).astype(np.float32)
-QUERY, VECTORS = VECTORS[0], VECTORS[1:]
 RADIUS = float(np.sort(np.linalg.norm(VECTORS - QUERY, axis=1))[15])
-
-
-def fill(db, table_and_columns, row_of):
-    with db.cursor().copy(f"COPY {table_and_columns} FROM STDIN") as copy:
-        for number, vector in enumerate(VECTORS):
-            copy.write_row(row_of(number, str(vector.tolist())))
-    db.execute("ANALYZE")
 
 
 @pytest.fixture
@@ -48,16 +33,7 @@ def check(db, search, create_index):
     assert all(expected)
     create_index()
     assert search() == expected
-    scans = """SELECT sum(pg_stat_get_numscans(c.oid)) FROM pg_class c
-               JOIN pg_am am ON am.oid = relam WHERE amname = 'metric'"""
-    wait_until(lambda: db.value(scans) >= len(expected), "every query has used the index", 15)
-
-
-def url(db):
-    place = {"host": db.info.host, "port": str(db.info.port)}
-    return sqlalchemy.URL.create(
-        "postgresql+psycopg", db.info.user, database=db.info.dbname, query=place
-    )
+    wait_until(lambda: index_scans(db) >= len(expected), "every query has used the index", 15)
 
 
 def test_psycopg_with_pgvector(items):
@@ -185,60 +161,3 @@ def test_django(items):
                 editor.add_index(Item, MetricIndex(name=name, fields=["v"], opclasses=classes))
 
     check(items, search, create_indexes)
-
-
-def table_of_embeddings():
-    """Stands for a model: the text "7" has the vector of row 7, and any query has QUERY."""
-    from langchain_core.embeddings import Embeddings
-
-    class Table(Embeddings):
-        def embed_documents(self, texts):
-            return [VECTORS[int(text)].tolist() for text in texts]
-
-        def embed_query(self, text):
-            return QUERY.tolist()
-
-    return Table()
-
-
-def test_langchain_pgvector(vector_db):
-    from langchain_postgres import PGVector
-
-    engine = sqlalchemy.create_engine(url(vector_db), poolclass=sqlalchemy.NullPool)
-    store = PGVector(table_of_embeddings(), connection=engine, collection_name="documents")
-    store.add_texts([str(n) for n in range(ROWS)], metadatas=[{"kind": n % 2} for n in range(ROWS)])
-    # Without these the planner expects the filter to keep 30 rows, and sorts them.
-    vector_db.execute("CREATE STATISTICS kinds ON (cmetadata->>'kind') FROM langchain_pg_embedding")
-    vector_db.execute("ANALYZE")
-
-    def search():
-        return [
-            store.similarity_search_with_score("query", k=4),
-            store.similarity_search("query", k=4, filter={"kind": {"$in": [1]}}),
-            store.max_marginal_relevance_search("query", k=4),
-        ]
-
-    index = "CREATE INDEX ON langchain_pg_embedding USING metric (embedding vector_cosine_ops)"
-    check(vector_db, search, lambda: vector_db.execute(index))
-
-
-def test_langchain_pgvectorstore(vector_db):
-    from langchain_postgres import PGEngine, PGVectorStore
-
-    engine = PGEngine.from_connection_string(url(vector_db), poolclass=sqlalchemy.NullPool)
-    engine.init_vectorstore_table("documents", WIDTH)
-    fill(
-        vector_db,
-        "documents (langchain_id, content, embedding)",
-        lambda number, vector: (f"{number:032x}", number, vector),
-    )
-    store = PGVectorStore.create_sync(engine, table_of_embeddings(), "documents")
-
-    def search():
-        return [
-            store.similarity_search_with_score("query", k=4),
-            asyncio.run(store.amax_marginal_relevance_search("query", k=4)),
-        ]
-
-    index = "CREATE INDEX ON documents USING metric (embedding vector_cosine_ops)"
-    check(vector_db, search, lambda: vector_db.execute(index))
