@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 
+import psycopg
 import targets
 from cells import BRIEF, Cell, Cells
 from chunks import INDEXES, Chunks
@@ -36,8 +37,8 @@ Clients = Mapping[str | None, Client]
 def time_cell(cell: Cell, clients: Clients) -> None:
     try:
         cell.outcomes = take_turns(cell.contenders, clients, cell.queries, cell.effort)
-    except WrongAnswerError as error:
-        raise WrongAnswerError(f"{cell.name}: {error}") from error
+    except (WrongAnswerError, psycopg.Error) as error:
+        raise type(error)(f"{cell.name}: {error}") from error
     for target in cell.others:
         if target.peer == targets.TOP_10 and not cell.beside(target).used_index:
             raise IndexUnusedError(f"{cell.name}: the unfiltered top 10 did not use the index")

@@ -34,6 +34,10 @@ class Server:
 
     def restart(self, **changes: str) -> None:
         self.control("start")
+        address = f"host='{self.folder}' hostaddr='' port=5432 user=postgres".encode()
+        # After a crash it refuses connections until it has recovered.
+        while pq.PGconn.ping(address) == pq.Ping.REJECT:
+            time.sleep(0.1)
         with self.connect() as client:
             for name, value in (SETTINGS | changes).items():
                 client.run(f"ALTER SYSTEM SET {name} = '{value}'")
