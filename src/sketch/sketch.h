@@ -74,6 +74,10 @@ class Sieve {
   // query.
   virtual std::span<const uint8_t> levels() const = 0;
 
+  // False if the query is of a kind that no key is, such as one with weights. What searches for the
+  // index's own keys have shown about its position and its levels then does not apply.
+  virtual bool sifts_as_for_a_key() const { return true; }
+
   // Lower bounds for `count` boxes that lie `stride` bytes apart.
   virtual void bound_boxes(const uint8_t* boxes, size_t stride, size_t count, float* bounds) = 0;
 

@@ -34,18 +34,22 @@ struct PendingChange {
   FreeQueue free;
 };
 
-// What searches for the index's own keys showed. See tree/search/recall.h.
+// What searches for the index's own keys showed. See tree/search/calibration.h.
 struct Calibration {
-  static constexpr size_t kSizes = 5;
+  static constexpr size_t kSizes = 7;
   static constexpr size_t kShortcuts = 6;
   static constexpr size_t kBuckets = 64;
+  static constexpr size_t kGreatestLimits = 20;
   using Histogram = std::array<uint16_t, kBuckets>;
   using Needs = std::array<Histogram, kShortcuts>;
 
   PageRef model;
   uint64_t valid_until = 0;  // in Meta::inserted_rows
-  uint64_t trials = 0;
+  uint32_t trials = 0;
+  uint32_t samples = 0;  // of keys drawn for them
   std::array<Needs, kSizes> needs{};
+  // The distances of the last row in those trials where it was furthest.
+  std::array<std::array<float, kGreatestLimits>, kSizes> greatest_limits{};
 };
 
 struct Meta {
@@ -92,7 +96,7 @@ struct Meta {
 
   Calibration calibration;
 };
-static_assert(sizeof(Meta) == 4096);
+static_assert(sizeof(Meta) == 6192);
 
 // The metapage of an empty index.
 Meta empty_meta(uint64_t identity, size_t filter_columns);

@@ -1,8 +1,6 @@
-#include "tree/search/recall.h"
-
-// The core's headers come first.
-#include "pg/am/options.h"
 #include "pg/exec/index_search.h"
+
+#include "pg/am/options.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -95,26 +93,36 @@ void IndexSearch::prepare_order(const SearchSetup& setup) {
   query_.expected_rows = setup.expected_rows;
   query_.max_batch_rows = Search::batch_rows_within(work_mem_bytes() / 2);
 
-  if (setup.may_approximate && wanted_recall() < 1 && !spec_.has_other_conditions &&
-      query_.filters.empty() && !query_.radius) {
-    if (Calibration* calibration = index_.calibration()) {
-      query_.shortcuts = shortcuts_for_recall(index_, setup.expected_rows, wanted_recall(),
-                                              *calibration, !RecoveryInProgress());
-    }
+  if (setup.may_approximate) {
+    // Calibration would show a user's function rows from all over the table.
+    const bool may_calibrate = !(spec_.hides_work && query_.before_measuring != nullptr);
+    query_.recall = {.wanted = wanted_recall(),
+                     .visible = may_calibrate ? &fit_for_calibration_ : nullptr,
+                     .may_write = !RecoveryInProgress()};
   }
   if (spec_.has_other_conditions && !spec_.is_volatile) {
     query_.row_filter = &qualified_;
-  } else if (query_.shortcuts) {
+  } else if (query_.before_measuring != nullptr) {
+    return;
+  } else if (ShortcutTable::may_apply(query_)) {
+    // If a row of an approximate batch proved dead, no later batch could bring those it missed.
     query_.row_filter = &visible_;
     query_.quick_filter = &probably_visible_;
-  } else if (query_.before_measuring == nullptr) {
+  } else {
     query_.row_filter = &probably_visible_;
   }
 }
 
+// After an approximate batch, the alternative would bring the missed rows out of order. A join
+// starts anew instead.
+bool IndexSearch::may_give_up() const {
+  return !(stats_.approximate && rows_found_ > 0 && spec_.order.may_approximate);
+}
+
 std::optional<RowId> IndexSearch::next(size_t caller_bytes) {
   const bool has_no_end_in_sight = only_lists_rows_ || (query_.ordered && stats_.walks > 1);
-  if (status_ == Status::kRunning && has_no_end_in_sight && !budget_.allows(kInfinity)) {
+  if (status_ == Status::kRunning && has_no_end_in_sight && may_give_up() &&
+      !budget_.allows(kInfinity)) {
     status_ = Status::kTooSlow;
   }
   if (next_row_ == rows_.size() && status_ == Status::kRunning) {
@@ -141,7 +149,7 @@ void IndexSearch::find_rows(size_t caller_bytes) {
   // A range's first rows come at once, in case a LIMIT wants no more.
   const size_t wanted = query_.ordered ? 1 : std::clamp<size_t>(rows_found_, 1, kMaxSortedRows);
   while (rows_.size() < wanted) {
-    if (budget_.is_limited() && rows_found_ > 0 &&
+    if (budget_.is_limited() && rows_found_ > 0 && may_give_up() &&
         caller_bytes + search_->memory_bytes() + search_->next_batch_bytes() > work_mem_bytes()) {
       status_ = Status::kOutOfMemory;
       return;
@@ -174,7 +182,8 @@ void IndexSearch::check_budget() {
   const bool is_foreseeable =
       stats_.walks <= 1 && share_done_ > 0 && (stats_.rows_missing == 0 || query_.radius);
   const double so_far = time + (query_.ordered ? 0 : row_time_ * static_cast<double>(rows_found_));
-  if (!budget_.allows(is_foreseeable ? so_far * (1 - share_done_) / share_done_ : kInfinity)) {
+  if (may_give_up() &&
+      !budget_.allows(is_foreseeable ? so_far * (1 - share_done_) / share_done_ : kInfinity)) {
     throw OverBudget{};
   }
 }
@@ -194,6 +203,12 @@ bool IndexSearch::is_visible(RowId id) {
 // The visibility map errs if VACUUM has removed the row since the search read its address.
 bool IndexSearch::seems_visible(RowId id) {
   return table_rows_.is_on_visible_page(id) || is_visible(id);
+}
+
+// The query's budget does not pay for this. Only a user's function must never get a dead row.
+bool IndexSearch::is_fit_for_calibration(RowId id) {
+  return (query_.before_measuring == nullptr && table_rows_.is_on_visible_page(id)) ||
+         table_rows_.fetch_indexed(id);
 }
 
 bool IndexSearch::passes_quals(RowId id) {

@@ -46,7 +46,7 @@ class IndexSearch final : SearchMonitor {
   Status status() const { return status_; }
   const SearchStats& stats() const { return stats_; }
   uint64_t pages_read() const { return open_.store.pages_read - first_page_; }
-  bool is_approximate() const { return query_.shortcuts.has_value(); }
+  bool is_approximate() const { return stats_.approximate; }
 
  private:
   // Asks the table about a row.
@@ -63,11 +63,13 @@ class IndexSearch final : SearchMonitor {
   Status prepare_distance(const DistanceRequest& request);
   void prepare_order(const SearchSetup& setup);
   void find_rows(size_t caller_bytes);
+  bool may_give_up() const;
   void check_budget();
   void on_progress(double share_done) override;
 
   bool is_visible(RowId id);
   bool seems_visible(RowId id);
+  bool is_fit_for_calibration(RowId id);
   bool passes_quals(RowId id);
 
   OpenIndex& open_;
@@ -80,6 +82,7 @@ class IndexSearch final : SearchMonitor {
   FilterKeys filters_;
   RowTest visible_{*this, &IndexSearch::is_visible};
   RowTest probably_visible_{*this, &IndexSearch::seems_visible};
+  RowTest fit_for_calibration_{*this, &IndexSearch::is_fit_for_calibration};
   RowTest qualified_{*this, &IndexSearch::passes_quals};
   Query query_;
   SearchStats stats_;

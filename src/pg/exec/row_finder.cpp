@@ -205,7 +205,9 @@ void RowFinder::begin_search() {
     const DistanceRequest request = operands_.distance_request(search);
     setup.request = &request;
     setup.expected_rows = expected_rows();
-    setup.may_approximate = spec_.order.may_approximate && results_;
+    setup.may_approximate =
+        !spec_.is_volatile && (join != nullptr ? spec_.order.may_approximate_in_join
+                                               : spec_.order.may_approximate && results_);
     make_search(*open, setup);
   }
   MemoryContextSwitchTo(caller);
@@ -251,8 +253,10 @@ void RowFinder::end_search() {
 }
 
 void RowFinder::after_search(Status status) {
+  // A join that wants more rows than an approximate search has found may need those it missed.
+  const bool is_short = join != nullptr && search_ != nullptr && search_->is_approximate();
   end_search();
-  if (status == Status::kFinished) {
+  if (status == Status::kFinished && !is_short) {
     if (++search_number_ < operands_.searches.size()) return begin_search();
     ++totals_.index_searches;
     way_ = Way::kNone;

@@ -217,8 +217,9 @@ class ScanBuilder {
     order.claims_order = ordering.group_keys == NIL;
     order.reads_ties = ordering.reads_ties || order.sort_keys.count > 1;
     order.has_integer_distance = score.integral_distance();
-    order.may_approximate = ordering.limit != nullptr && ordering.group_keys == NIL &&
-                            root_->parse->rowMarks == NIL && !is_joined(root_, table_);
+    order.may_approximate_in_join = ordering.group_keys == NIL && root_->parse->rowMarks == NIL;
+    order.may_approximate =
+        order.may_approximate_in_join && ordering.limit != nullptr && !is_joined(root_, table_);
 
     // NaN sorts above every score, and the index keeps NULL beside it, at either end.
     const bool nulls_first = ordering.first_key().nulls_first;

@@ -102,6 +102,7 @@ struct OrderSpec {
   bool nan_and_null_first = false;  // NULL, NaN, then numbers upwards; otherwise numbers, NaN, NULL
   bool misplaces_nulls = false;     // the index serves only while it holds no NULL key
   bool may_approximate = false;
+  bool may_approximate_in_join = false;  // if a MetricJoinSearch steers the scan
 };
 
 struct ScanSpec {

@@ -78,6 +78,7 @@ class ColumnSieve final : public Sieve {
         columns_(host),
         coefficients_(host) {
     const VectorQuery query = VectorQuery::parse(query_bytes);
+    has_weights_ = !query.weights.empty();
     Projector(space, model, 1, host)
         .for_each({&query.point, 1}, Role::kQuery, [&](const Projection& point) {
           if (!point.bounded) return;
@@ -89,6 +90,7 @@ class ColumnSieve final : public Sieve {
 
   Position position() const override { return position_; }
   std::span<const uint8_t> levels() const override { return span_of(order_); }
+  bool sifts_as_for_a_key() const override { return !has_weights_ && !order_.empty(); }
 
   void bound_boxes(const uint8_t* boxes, size_t stride, size_t count, float* bounds) override {
     if (order_.empty()) {
@@ -301,6 +303,7 @@ class ColumnSieve final : public Sieve {
   Space space_;
   const Model& model_;
   Position position_{};
+  bool has_weights_ = false;
   BoundConverter converter_;
   double limit_ = kInfinity;
   Vector<uint8_t> order_;

@@ -5,11 +5,19 @@
 namespace metricdb {
 
 Batch::Batch(const Query& query, Host& host)
-    : query_(query), found_(host), results_(host), returned_(host), found_earlier_(host) {}
+    : query_(query),
+      found_(host),
+      rejected_(host),
+      results_(host),
+      returned_(host),
+      found_earlier_(host) {}
 
 void Batch::begin(size_t wanted) {
   wanted_ = wanted;
   found_.clear();
+  rejected_.clear();
+  most_rejected_ = rejected_before_nearest_ = 0;
+  nearest_ = kInfinity;
   last_fruitful_visit_ = 0;
   limit_ = query_.radius.value_or(kInfinity);
 }
@@ -50,6 +58,11 @@ void Batch::add(FoundRow row) {
     found_.pop_back();
   }
   last_fruitful_visit_ = std::max(last_fruitful_visit_, row.visit);
+  if (most_rejected_ > 0 && row.distance < nearest_) {
+    nearest_ = row.distance;
+    rejected_before_nearest_ =
+        std::ranges::count_if(span_of(rejected_), [&](double other) { return other < nearest_; });
+  }
   found_.push_back(row);
   std::push_heap(found_.begin(), found_.end(), nearer);
   if (!is_full()) return;
@@ -60,6 +73,23 @@ void Batch::add(FoundRow row) {
     limit_ = just_below(furthest);
   } else if (query_.nan_and_null_first) {
     limit_ = -kInfinity;
+  }
+  trim_rejected();
+}
+
+void Batch::note_rejected(double distance, uint64_t visit) {
+  if (most_rejected_ == 0 || !(distance <= limit_)) return;
+  last_fruitful_visit_ = std::max(last_fruitful_visit_, visit);
+  rejected_before_nearest_ += distance < nearest_ ? 1 : 0;
+  rejected_.push_back(distance);
+  std::push_heap(rejected_.begin(), rejected_.end());
+  trim_rejected();
+}
+
+void Batch::trim_rejected() {
+  while (!rejected_.empty() && (rejected_.size() > most_rejected_ || rejected_.front() > limit_)) {
+    std::pop_heap(rejected_.begin(), rejected_.end());
+    rejected_.pop_back();
   }
 }
 

@@ -35,7 +35,7 @@ class Batch {
   bool is_full() const { return is_ordered() && missing() == 0; }
   // In no order.
   std::span<const FoundRow> found() const { return span_of(found_); }
-  // The latest visit that added a row.
+  // The latest visit that brought a row, or a rejected one that it counts.
   uint64_t last_fruitful_visit() const { return last_fruitful_visit_; }
 
   // Whether the row had been found by the last call of expect_repeats().
@@ -49,6 +49,15 @@ class Batch {
   // Adds a row that it accepts.
   void add(FoundRow row);
 
+  // From now until the batch ends, keeps count of up to `most` rejected rows within the limit.
+  void count_rejected_rows(size_t most) { most_rejected_ = most; }
+  // For a row that a filter has rejected. `distance` may be a lower bound.
+  void note_rejected(double distance, uint64_t visit);
+  // Its own rows, and the rejected ones that it counts.
+  size_t rows_within_limit() const { return found_.size() + rejected_.size(); }
+  // How many of the latter are nearer than all of its own.
+  size_t rejected_before_nearest() const { return rejected_before_nearest_; }
+
   // Ends the batch, and returns its rows in order. They are valid until the next call.
   std::span<const RowId> take();
 
@@ -56,6 +65,7 @@ class Batch {
 
  private:
   bool was_found(RowId id) const;
+  void trim_rejected();
 
   const Query& query_;
   size_t wanted_ = 0;
@@ -63,7 +73,11 @@ class Batch {
   uint64_t last_fruitful_visit_ = 0;
   std::optional<double> reached_;  // the distance of the last row returned in order
   Vector<FoundRow> found_;         // if ordered, a heap with the furthest on top
-  Vector<RowId> results_;          // of the last batch
+  size_t most_rejected_ = 0;
+  double nearest_ = kInfinity;  // of found_, while rejected rows are counted
+  size_t rejected_before_nearest_ = 0;
+  Vector<double> rejected_;  // distances, as a heap with the greatest on top
+  Vector<RowId> results_;    // of the last batch
 
   // The rows of all earlier batches. A deque grows without spare room and without a second copy.
   boost::container::deque<RowId, Allocator<RowId>> returned_;

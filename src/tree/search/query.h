@@ -29,6 +29,17 @@ class SearchMonitor {
   ~SearchMonitor() = default;
 };
 
+// Lets the first batch of an ordered search be approximate; see recall.h. That batch is then in
+// order and as long as the exact one, but may lack some of the nearest rows. Later batches do not
+// bring those, so a caller that needs more rows should search again, exactly.
+struct RecallGoal {
+  double wanted = 1;
+  // The rows that a calibration may use: the visible ones, whatever the query's conditions. Without
+  // it, the search runs no calibration, and is exact unless the index has one.
+  RowFilter* visible = nullptr;
+  bool may_write = false;  // a new calibration to the index
+};
+
 struct Query {
   // Without a key, or with one of the wrong shape, every row that passes the filters is returned.
   std::optional<Bytes> key;
@@ -42,10 +53,10 @@ struct Query {
   size_t expected_rows = 0;  // the size of the first batch; 0 if unknown
   // Limits the memory of an ordered search; see Search::batch_rows_within(). At least 1.
   size_t max_batch_rows = size_t{1} << 24;
-  // For the first batch, whose rows are then in order but not certainly the nearest.
-  std::optional<Shortcuts> shortcuts;
+  RecallGoal recall;
 
-  // These two rule out rows after the first level of their codes.
+  // These two rule out rows before they are measured, and if few pass, before deeper levels are
+  // read.
   std::span<const TagFilter> filters;
   const RowSet* only_rows = nullptr;
 
@@ -79,7 +90,8 @@ struct SearchStats {
   uint64_t row_filter_calls = 0;  // of all the query's RowFilters
   uint64_t row_filter_rejections = 0;
   uint64_t walks = 0;
-  size_t rows_missing = 0;  // until the batch of an ordered search is full
+  bool approximate = false;  // whether it has taken a shortcut
+  size_t rows_missing = 0;   // until the batch of an ordered search is full
 };
 
 // Asks a filter, if there is one, and counts the call.

@@ -36,6 +36,7 @@ bool RegionSifter::sift_head(const Subtree& region, const Ball& ball, uint64_t v
   rows_.head = region.page;
   rows_.visit = visit;
   rows_.ball = ball;
+  rows_.tested = 0;
   needs_filtering_ = region.tags == TagMatch::kSome || query_.only_rows != nullptr;
   level_starts_.assign(2, CodeCursor{});
   next_.step = 1;
@@ -44,8 +45,8 @@ bool RegionSifter::sift_head(const Subtree& region, const Ball& ball, uint64_t v
   return true;
 }
 
-bool RegionSifter::sift_deeper(Cutoff cutoff) {
-  if (std::exchange(needs_filtering_, false)) apply_filters();
+bool RegionSifter::sift_deeper(Cutoff cutoff, bool filters_early) {
+  if (needs_filtering_ && filters_early) apply_filters();
   if (rows_.count == 0) return false;
   if (!next_.runs.empty()) {
     sift_code_pages(cutoff);
@@ -58,10 +59,22 @@ bool RegionSifter::sift_deeper(Cutoff cutoff) {
       rows_.slots.any_in_groups(region.column_slots() / kGroupRows, rows_.groups())) {
     for (size_t page = 0; page < region.row_pages; ++page) sift_tail(page, cutoff);
   }
+  if (needs_filtering_ && rows_.count > 0) apply_filters();
   return false;
 }
 
+size_t RegionSifter::count_within(const Subtree& region, Cutoff cutoff) {
+  if (!sift_head(region, {}, 0, cutoff)) return 0;
+  needs_filtering_ = false;
+  while (sift_deeper(cutoff, false)) {
+  }
+  return rows_.count;
+}
+
 void RegionSifter::apply_filters() {
+  needs_filtering_ = false;
+  rows_.tested = rows_.count;
+  rows_.rejected = {};
   const RowSet* only_rows = query_.only_rows;
   for_each_record(store_, rows_.model->layout, rows_.region, rows_.slots,
                   [&](size_t slot, const Row& row) {
@@ -70,6 +83,7 @@ void RegionSifter::apply_filters() {
                       return;
                     }
                     rows_.slots.remove(slot);
+                    rows_.rejected.add(slot);
                     --rows_.count;
                     ++stats_.pruned_by_filter;
                   });

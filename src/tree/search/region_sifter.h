@@ -30,6 +30,9 @@ struct Survivors {
   SlotSet slots;
   size_t count = 0;
   Vector<GroupState> states;
+  // By filter columns and Query::only_rows: how many rows were tested, and those that failed.
+  size_t tested = 0;
+  SlotSet rejected;
 };
 
 class RegionSifter {
@@ -38,8 +41,12 @@ class RegionSifter {
 
   // The first stage, where most regions end. Returns whether any row is left.
   bool sift_head(const Subtree& region, const Ball& ball, uint64_t visit, Cutoff cutoff);
-  // Runs a further stage, and returns whether there is another.
-  bool sift_deeper(Cutoff cutoff);
+  // Runs a further stage, and returns whether there is another. The filters are applied in the
+  // first stage that `filters_early`, or else after the last level.
+  bool sift_deeper(Cutoff cutoff, bool filters_early);
+
+  // Runs all stages, and returns how many rows the levels leave, whether or not they pass filters.
+  size_t count_within(const Subtree& region, Cutoff cutoff);
 
   Survivors& survivors() { return rows_; }
 

@@ -26,7 +26,7 @@ class Scheduler {
   template <class Begin, class Advance>
   void run(Begin&& begin, Advance&& advance) {
     const size_t earlier = unfinished_;
-    if (begin(*order_[earlier])) ++unfinished_;
+    if (begin(idle_sifter())) ++unfinished_;
     advance_oldest(earlier, advance);
     while (unfinished_ == order_.size()) advance_oldest(unfinished_, advance);
   }
@@ -36,6 +36,8 @@ class Scheduler {
     while (has_unfinished()) advance_oldest(unfinished_, advance);
   }
   bool has_unfinished() const { return unfinished_ > 0; }
+  // There always is one between calls.
+  RegionSifter& idle_sifter() { return *order_[unfinished_]; }
 
  private:
   // Both were fitted to the benchmark's vector sets.

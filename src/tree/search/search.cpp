@@ -48,7 +48,7 @@ std::span<const RowId> Search::next_in_any_order(TreeSearch& tree) {
 std::span<const RowId> Search::next_in_order(TreeSearch& tree, size_t useful_rows) {
   const bool is_first = tree.batch_rows == 0;
   tree.batch_rows = next_batch_rows(tree.batch_rows, useful_rows);
-  const auto fill_batch = [&](RowFilter* filter, const Shortcuts& shortcuts) {
+  const auto fill_batch = [&](RowFilter* filter, const ShortcutTable* shortcuts) {
     tree.batch.begin(tree.batch_rows);
     tree.walk.start(filter, shortcuts);
     tree.walk.finish();
@@ -57,11 +57,12 @@ std::span<const RowId> Search::next_in_order(TreeSearch& tree, size_t useful_row
     return passes(query_.row_filter, row.id, stats_);
   };
 
+  std::optional<ShortcutTable> shortcuts;
+  if (is_first) shortcuts = ShortcutTable::make(index_, query_, tree.walk.prepared_query());
   RowFilter* const quick = query_.quick_filter;
-  fill_batch(quick != nullptr ? quick : query_.row_filter,
-             is_first ? query_.shortcuts.value_or(Shortcuts{}) : Shortcuts{});
+  fill_batch(quick != nullptr ? quick : query_.row_filter, shortcuts ? &*shortcuts : nullptr);
   if (quick != nullptr && !std::ranges::all_of(tree.batch.found(), really_passes))
-    fill_batch(query_.row_filter, {});
+    fill_batch(query_.row_filter, nullptr);
   tree.is_done = !tree.batch.is_full();
   return tree.batch.take();
 }

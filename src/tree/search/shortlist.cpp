@@ -184,7 +184,9 @@ bool Shortlist::is_worth_measuring(Candidate candidate, const Source& source) {
     ++stats_.pruned_by_parent_distance;
     return false;
   }
-  return passes(before_measuring_, row.id, stats_);
+  if (passes(before_measuring_, row.id, stats_)) return true;
+  batch_.note_rejected(candidate.bound, source.survivors.visit);
+  return false;
 }
 
 void Shortlist::measure_together(std::span<const Candidate> candidates, const Source& source) {
@@ -229,7 +231,9 @@ void Shortlist::measure_together(std::span<const Candidate> candidates, const So
 void Shortlist::filter_waiting(double up_to, RowFilter* filter) {
   for (; !waiting_.empty() && !(waiting_.back().distance > up_to); waiting_.pop_back()) {
     const FoundRow& row = waiting_.back();
-    if (batch_.accepts(row.distance) && passes(filter, row.id, stats_)) batch_.add(row);
+    if (!batch_.accepts(row.distance)) continue;
+    passes(filter, row.id, stats_) ? batch_.add(row)
+                                   : batch_.note_rejected(row.distance, row.visit);
   }
 }
 

@@ -31,7 +31,7 @@ void Traversal::open_root(Cutoff cutoff) {
   nodes_.clear();
   regions_.clear();
   balls_.assign(1, Ball{});
-  waiting_rows_ = 0;
+  waiting_rows_ = all_rows_ = filtered_rows_ = 0;
   meta_ = index_.meta();
   if (!meta_.roots[tree_]) return;
   // The shape changes only once the index is empty, so such keys are newer than the scan.
@@ -96,7 +96,9 @@ void Traversal::open(PageRef ref, size_t height, std::optional<double> to_centre
 
     const TagMatch tags = filters_.empty() ? TagMatch::kAll : match_entry(filters_, entry);
     const bool has_ball = entry.ball.centre && model->triangle != nullptr;
+    if (height == 0) all_rows_ += entry.rows;
     if (tags == TagMatch::kNone) {
+      filtered_rows_ += entry.rows;
       stats_.pruned_by_filter += entry.rows;
     } else if (bounds[at] > limit) {
       stats_.pruned_by_box += entry.rows;
@@ -121,6 +123,12 @@ void Traversal::open(PageRef ref, size_t height, std::optional<double> to_centre
 void Traversal::add(const Subtree& subtree) {
   waiting_rows_ += subtree.rows;
   subtree.height == 0 ? regions_.push(subtree.gap, subtree) : nodes_.push_back(subtree);
+}
+
+double Traversal::passing_share() const {
+  // An entry's count may be older than those beneath it.
+  if (filtered_rows_ >= all_rows_) return filtered_rows_ == 0 ? 1 : 0;
+  return 1 - static_cast<double>(filtered_rows_) / static_cast<double>(all_rows_);
 }
 
 size_t Traversal::memory_bytes() const {

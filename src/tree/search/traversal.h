@@ -41,6 +41,8 @@ class Traversal {
 
   // Beneath the nodes and in the regions that are waiting.
   uint64_t waiting_rows() const { return waiting_rows_; }
+  // The share of all rows that filter columns have not ruled out by their entries.
+  double passing_share() const;
   size_t memory_bytes() const;
 
  private:
@@ -59,6 +61,8 @@ class Traversal {
   RankQueue<Subtree> regions_;
   Vector<Ball> balls_;  // kept apart, since most sketches have none; the first is empty
   uint64_t waiting_rows_ = 0;
+  uint64_t all_rows_ = 0;
+  uint64_t filtered_rows_ = 0;
 };
 
 }  // namespace metricdb

@@ -5,6 +5,18 @@ namespace {
 
 // A batch that so many regions have not filled is held back by a filter or a radius, or is large.
 constexpr uint64_t kMaxDiveRegions = 8;
+// Testing a row's filter columns or id costs about as much as sifting it, and spares deeper levels
+// only where a whole group fails. So it goes first only if fewer than one row in so many passes.
+// Fitted to sentence embeddings.
+constexpr uint64_t kRowsPerPassToFilterEarly = 32;
+// With so many rejected rows within the limit, it is unlikely to fall to a calibrated size.
+constexpr size_t kMaxRejectedRows = 4 * kCalibratedRows.back();
+// Fitted so that 1% of the benchmark's queries count as unusual, and half of those that are blends
+// of two images, whose recall would otherwise fall short.
+constexpr double kLeastShareKept = 0.6;
+// If more of the rows within the limit are rejected before the first that passes, the batch holds
+// only the furthest. With 10 rows and a filter unrelated to distance, that happens 2% of the time.
+constexpr double kMaxShareRejectedFirst = 1.0 / 3;
 
 std::optional<Bytes> key_to_measure(const Index& index, const Query& query, Tree tree) {
   const bool is_comparable =
@@ -26,12 +38,14 @@ Walk::Walk(const Index& index, const Query& query, Tree tree, Batch& batch, Sear
       shortlist_(index, prepared_, query.before_measuring, prefetcher_, batch, stats),
       restarts_(index.host) {}
 
-void Walk::start(RowFilter* filter, const Shortcuts& shortcuts) {
+void Walk::start(RowFilter* filter, const ShortcutTable* shortcuts) {
   ++stats_.walks;
   filter_ = filter;
-  shortcuts_ = shortcuts;
-  visits_ = visited_rows_ = 0;
-  earlier_rejections_ = stats_.row_filter_rejections;
+  shortcut_table_ = shortcuts;
+  shortcuts_ = nullptr;
+  wants_only_nan_ = false;
+  if (shortcuts != nullptr) batch_.count_rejected_rows(kMaxRejectedRows);
+  visits_ = visited_rows_ = tested_rows_ = passed_rows_ = 0;
   scheduler_.clear();
   restarts_.clear();
   begin_pass();
@@ -45,9 +59,15 @@ void Walk::begin_pass() {
 
 void Walk::finish() {
   while (step()) {
+    if (shortcut_table_ == nullptr) continue;
+    choose_shortcuts();
     if (!is_out_of_patience()) continue;
     finish_regions();
-    if (!restarts_.met_stale_page() && is_out_of_patience()) return;
+    choose_shortcuts();
+    if (!is_out_of_patience()) continue;
+    // Rows at NaN may lie anywhere, and would come before all that have been found.
+    if (!query_.nan_and_null_first) return;
+    wants_only_nan_ = true;
   }
 }
 
@@ -74,9 +94,9 @@ bool Walk::step() {
 // An ordered search first dives to the nearest regions, one at a time, to get a limit.
 bool Walk::is_diving() const { return batch_.missing() > 0 && visits_ < kMaxDiveRegions; }
 
-// Shortcuts wait for a full batch, so that they never leave it short of rows.
 Cutoff Walk::cutoff() const {
-  return {batch_.limit(), batch_.is_full() ? &shortcuts_.shares : nullptr};
+  if (wants_only_nan_) return {-kInfinity};
+  return {batch_.limit(), shortcuts_ != nullptr ? &shortcuts_->shares : nullptr};
 }
 
 void Walk::visit_next_region() {
@@ -85,13 +105,11 @@ void Walk::visit_next_region() {
   scheduler_.run([&](RegionSifter& sifter) { return begin_region(sifter, *region); },
                  [&](RegionSifter& sifter) { return advance_region(sifter); });
   if (is_diving()) finish_regions();
-  // Among many rejected rows, the nearest that pass lie further out than shortcuts allow for.
-  if (stats_.row_filter_rejections - earlier_rejections_ > query_.expected_rows) shortcuts_ = {};
   if (query_.monitor != nullptr) report_progress();
 }
 
 bool Walk::begin_region(RegionSifter& sifter, const Subtree& region) {
-  ++visits_;
+  if (++visits_ == 1) unchecked_region_ = region;
   visited_rows_ += region.rows;
   bool has_rows = false;
   restarts_.unless_stale([&] {
@@ -104,22 +122,72 @@ bool Walk::begin_region(RegionSifter& sifter, const Subtree& region) {
 bool Walk::advance_region(RegionSifter& sifter) {
   bool has_levels_left = false;
   restarts_.unless_stale([&] {
-    has_levels_left = sifter.sift_deeper(cutoff());
+    has_levels_left = sifter.sift_deeper(cutoff(), filters_early());
     if (has_levels_left) return;
     Survivors& survivors = sifter.survivors();
     if (survivors.count > 0) shortlist_.measure(survivors, filter_);
+    if (survivors.tested > 0) note_rejected(survivors);
     restarts_.note_finished(survivors.head);
   });
   return has_levels_left;
+}
+
+// An approximate walk needs to know how many of the rejected rows are near, and so sifts them too.
+bool Walk::filters_early() const {
+  return shortcut_table_ == nullptr && passed_rows_ * kRowsPerPassToFilterEarly <= tested_rows_;
+}
+
+void Walk::note_rejected(const Survivors& survivors) {
+  tested_rows_ += survivors.tested;
+  passed_rows_ += survivors.tested - survivors.rejected.size();
+  if (shortcut_table_ == nullptr) return;
+  const size_t end = survivors.region.slots;
+  for (size_t slot = 0; (slot = survivors.rejected.next(slot, end)) < end; ++slot)
+    batch_.note_rejected(survivors.bound_of(slot), survivors.visit);
 }
 
 void Walk::finish_regions() {
   scheduler_.finish([&](RegionSifter& sifter) { return advance_region(sifter); });
 }
 
+// Shortcuts wait for a full batch, so that they never leave it short of rows. They also wait until
+// all nodes are open, since only then are the regions in order and the filters' effect known.
+void Walk::choose_shortcuts() {
+  shortcuts_ = nullptr;
+  if (batch_.rows_within_limit() >= kMaxRejectedRows) shortcut_table_ = nullptr;
+  if (shortcut_table_ == nullptr || !batch_.is_full() || traversal_.has_nodes() ||
+      restarts_.met_stale_page())
+    return;
+  const size_t rows = batch_.rows_within_limit();
+  const ShortcutTable::Size* size = shortcut_table_->choose(
+      static_cast<double>(rows) / traversal_.passing_share(), batch_.limit());
+  if (size == nullptr) return;
+  if (unchecked_region_ && !is_usual_query(size->usual_shares)) {
+    shortcut_table_ = nullptr;
+    return;
+  }
+  const bool is_at_edge = static_cast<double>(batch_.rejected_before_nearest()) >
+                          kMaxShareRejectedFirst * static_cast<double>(rows);
+  shortcuts_ = is_at_edge ? &size->edge_shortcuts : &size->shortcuts;
+  stats_.approximate = true;
+}
+
+// Sifts the first region again, to see how many of its near rows the usual shares would keep.
+bool Walk::is_usual_query(const Shortcuts::Shares& usual) {
+  const Subtree region = *std::exchange(unchecked_region_, std::nullopt);
+  bool is_usual = false;
+  restarts_.unless_stale([&] {
+    RegionSifter& sifter = scheduler_.idle_sifter();
+    const auto near = static_cast<double>(sifter.count_within(region, {batch_.limit()}));
+    const auto kept = static_cast<double>(sifter.count_within(region, {batch_.limit(), &usual}));
+    is_usual = kept >= kLeastShareKept * near;
+  });
+  return is_usual;
+}
+
 bool Walk::is_out_of_patience() const {
-  return shortcuts_.patience < kInfinity && batch_.is_full() &&
-         patience_used(visits_, batch_.last_fruitful_visit()) > shortcuts_.patience;
+  return shortcuts_ != nullptr && !wants_only_nan_ &&
+         patience_used(visits_, batch_.last_fruitful_visit()) > shortcuts_->patience;
 }
 
 void Walk::report_progress() {

@@ -8,6 +8,7 @@
 // and the RestartLog makes up for pages that are reused meanwhile.
 #pragma once
 
+#include "tree/search/recall.h"
 #include "tree/search/restart.h"
 #include "tree/search/scheduler.h"
 #include "tree/search/shortlist.h"
@@ -23,8 +24,9 @@ class Walk {
   bool measures() const { return prepared_.key().has_value(); }
   PreparedQuery& prepared_query() { return prepared_; }
 
-  // Begins anew. Rows must pass `filter`, if there is one.
-  void start(RowFilter* filter, const Shortcuts& shortcuts = {});
+  // Begins anew. Rows must pass `filter`, if there is one. With `shortcuts`, finish() is
+  // approximate.
+  void start(RowFilter* filter, const ShortcutTable* shortcuts = nullptr);
   // Opens one node or visits one region. Returns false once the walk is over.
   bool step();
   // Takes all the remaining steps.
@@ -40,7 +42,11 @@ class Walk {
   void visit_next_region();
   bool begin_region(RegionSifter& sifter, const Subtree& region);
   bool advance_region(RegionSifter& sifter);
+  bool filters_early() const;
+  void note_rejected(const Survivors& survivors);
   void finish_regions();
+  void choose_shortcuts();
+  bool is_usual_query(const Shortcuts::Shares& usual);
   bool is_out_of_patience() const;
   void report_progress();
 
@@ -57,10 +63,17 @@ class Walk {
   RestartLog restarts_;
 
   RowFilter* filter_ = nullptr;
-  Shortcuts shortcuts_;
   uint64_t visits_ = 0;
   uint64_t visited_rows_ = 0;
-  uint64_t earlier_rejections_ = 0;
+  // By filter columns and Query::only_rows.
+  uint64_t tested_rows_ = 0;
+  uint64_t passed_rows_ = 0;
+
+  // Of an approximate walk.
+  const ShortcutTable* shortcut_table_ = nullptr;
+  const Shortcuts* shortcuts_ = nullptr;     // those in force, if any
+  std::optional<Subtree> unchecked_region_;  // the first, until is_usual_query() has seen it
+  bool wants_only_nan_ = false;
 };
 
 }  // namespace metricdb
