@@ -87,7 +87,7 @@ def test_ties_broken_across_a_join(db, vectors):
     query = f"""SELECT assets.id FROM assets JOIN items USING (id)
                 ORDER BY v <=> {vectors.literal([1] * 8)}, assets.id LIMIT 20 OFFSET 40"""
     plan = check(db, query, "order")
-    assert plan.of_type("Incremental Sort")
+    assert plan.method == "metric index"
     assert rows_read(plan.ordered_scans[0]) < 100
 
 

@@ -51,7 +51,7 @@ IndexSearch::Status IndexSearch::prepare(const SearchSetup& setup) {
   if (setup.request == nullptr) return Status::kRunning;
 
   const Status status = prepare_distance(*setup.request);
-  if (status == Status::kRunning && spec_.order.query.value != kNoOperand) prepare_order(setup);
+  if (status == Status::kRunning && spec_.order.is_ordered()) prepare_order(setup);
   return status;
 }
 
@@ -116,7 +116,7 @@ void IndexSearch::prepare_order(const SearchSetup& setup) {
 // After an approximate batch, the alternative would bring the missed rows out of order. A join
 // starts anew instead.
 bool IndexSearch::may_give_up() const {
-  return !(stats_.approximate && rows_found_ > 0 && spec_.order.may_approximate);
+  return !(stats_.approximate && rows_found_ > 0 && !spec_.serves_join);
 }
 
 std::optional<RowId> IndexSearch::next(size_t caller_bytes) {

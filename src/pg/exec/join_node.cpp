@@ -2,6 +2,7 @@
 
 #include "pg/exec/explain.h"
 #include "pg/exec/pass_rate.h"
+#include "pg/exec/row_keys.h"
 #include "pg/exec/scan_node.h"
 
 extern "C" {
@@ -13,24 +14,16 @@ extern "C" {
 namespace metricdb::pg {
 namespace {
 
-// A sample may always take this long, which is about what one more round trip to a client does.
-constexpr double kFreeSampleTime = 100000;
-
-// The ordered scans from which `node` takes its order, as ScanView.
-List* ordered_scans_under(PlanState* node) {
-  std::span<PlanState*> inputs;
-  if (const auto scan = as_ordered_scan(node)) return list_make1(keep(*scan));
-  if (auto* append = METRICDB_AS(AppendState, node)) {
-    inputs = std::span(append->appendplans, append->as_nplans);
-  } else if (auto* merge = METRICDB_AS(MergeAppendState, node)) {
-    inputs = std::span(merge->mergeplans, merge->ms_nplans);
-  } else if (outerPlanState(node) != nullptr &&
-             (IsA(node, ResultState) || IsA(node, IncrementalSortState) ||
-              IsA(node, NestLoopState))) {
-    inputs = std::span(&outerPlanState(node), 1);
-  }
+// The scans with which the plan that searches starts, as RowFinder.
+List* first_scans_of(PlanState* node) {
+  if (RowFinder* finder = finder_of(node)) return list_make1(finder);
+  auto* merge = METRICDB_AS(MergeAppendState, node);
+  if (merge == nullptr)
+    return outerPlanState(node) != nullptr ? first_scans_of(outerPlanState(node)) : NIL;
   List* scans = NIL;
-  for (PlanState* input : inputs) scans = list_concat(scans, ordered_scans_under(input));
+  for (PlanState* input : std::span(merge->mergeplans, merge->ms_nplans)) {
+    scans = list_concat(scans, first_scans_of(input));
+  }
   return scans;
 }
 
@@ -39,211 +32,210 @@ class JoinSearch {
  public:
   JoinSearch(CustomScanState* node, int flags)
       : node_(node),
-        spec_(unpack<JoinSpec>(plan()->custom_private, 0)[0]),
-        flags_(flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)),
-        counts_(ExecInitExprList(plan()->custom_exprs, &node->ss.ps)),
-        results_(tuplestore_begin_heap((flags & EXEC_FLAG_BACKWARD) != 0, false, work_mem)),
-        result_(ExecInitExtraTupleSlot(node->ss.ps.state,
-                                       node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
-                                       &TTSOpsMinimalTuple)) {
-    node->custom_ps = list_make1(input(kSearchPlan));
-    scans_ = steer(input(kSearchPlan), search_);
+        spec_(unpack<JoinSpec>(plan_of(node).custom_private, 0)[0]),
+        flags_(flags & ~EXEC_FLAG_REWIND),
+        expressions_(node),
+        memory_(AllocSetContextCreate(CurrentMemoryContext, "metricdb join", ALLOCSET_SMALL_SIZES)),
+        held_(tuplestore_begin_heap(false, false, work_mem)),
+        held_row_(ExecInitExtraTupleSlot(node->ss.ps.state, output()->tts_tupleDescriptor,
+                                         &TTSOpsMinimalTuple)),
+        search_{set_up(linitial(plan_of(node).custom_plans))},
+        scans_(first_scans_of(search_.plan)) {
+    node->custom_ps = list_make1(search_.plan);
+    for (RowFinder* scan : Each<RowFinder>(scans_)) {
+      scan->join = &control_;
+      control_.table_rows += scan->spec().table_rows;
+    }
+    control_.table_rows = std::max(control_.table_rows, 1.0);
+    control_.join_row_time = spec_.join_row_time;
+    if (spec_.limit_kind == LimitKind::kGroups) {
+      const std::span<const KeySpec> keys = unpack<KeySpec>(plan_of(node).custom_private, 1);
+      group_limit_.emplace(expressions_, spec_.score.of(keys)[0], spec_.group_keys.of(keys));
+    }
+    expressions_.context()->ecxt_scantuple = output();
   }
 
   // Not through ExecScan(): there is nothing to filter or project, and in older minor releases it
   // gives such a node no rows while an update rechecks a row that was changed concurrently.
   TupleTableSlot* execute() {
-    EState* executor = node_->ss.ps.state;
-    const ScanDirection direction = executor->es_direction;
-    if (!std::exchange(has_started_, true)) {
-      executor->es_direction = ForwardScanDirection;
-      find_results();
-      executor->es_direction = direction;
-    }
-    // The node above expects the kind of slot that this node declared.
-    TupleTableSlot* output = node_->ss.ss_ScanTupleSlot;
-    return tuplestore_gettupleslot(results_, ScanDirectionIsForward(direction), false, result_)
-               ? ExecCopySlot(output, result_)
-               : ExecClearTuple(output);
+    if (!std::exchange(has_started_, true)) start();
+    if (uses_other_) return pass_on(ExecProcNode(other_.plan));
+    tuplestore_gettupleslot(held_, true, false, held_row_);
+    return pass_on(held_row_);
   }
 
   void rescan() {
     has_started_ = false;
-    ExecClearTuple(result_);
-    tuplestore_clear(results_);
-    for (PlanState* state : inputs_) {
-      Bitmapset* changed = node_->ss.ps.chgParam;
-      if (state != nullptr && changed != nullptr) UpdateChangedParamSet(state, changed);
+    ExecClearTuple(held_row_);
+    tuplestore_clear(held_);
+    MemoryContextReset(memory_);
+    Bitmapset* changed = node_->ss.ps.chgParam;
+    for (PlanState* plan : {search_.plan, other_.plan}) {
+      if (plan != nullptr && changed != nullptr) UpdateChangedParamSet(plan, changed);
     }
   }
 
   void close() {
-    tuplestore_end(results_);
+    tuplestore_end(held_);
     if (probe_) probe_->end();
-    for (PlanState* state : inputs_) ExecEndNode(state);
+    ExecEndNode(search_.plan);
+    ExecEndNode(other_.plan);
   }
 
   void explain(ExplainState* output) const {
-    for (const ScanView* scan : Each<ScanView>(scans_)) {
-      if (scan->spec.hides_work) return;
+    for (const RowFinder* scan : Each<RowFinder>(scans_)) {
+      if (scan->spec().hides_work) return;
     }
-    explain_ways({{"search, then join", searches_},
-                  {"join, then sort", sorts_},
-                  {"join, then sort, after a search gave up", changes_}},
+    explain_ways({{"metric index", searches_},
+                  {"other plan", others_},
+                  {"metric index, then other plan", changes_}},
                  output);
   }
 
  private:
-  const CustomScan* plan() const { return castNode(CustomScan, node_->ss.ps.plan); }
+  struct Input {
+    PlanState* plan = nullptr;
+    bool has_run = false;
 
-  PlanState* input(JoinPlan which) {
-    if (inputs_[which] == nullptr) {
-      EState* executor = node_->ss.ps.state;
-      MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
-      inputs_[which] =
-          ExecInitNode(static_cast<Plan*>(list_nth(plan()->custom_plans, which)), executor, flags_);
-      if (which == kSamplePlan) steer(inputs_[which], sample_);
-      if (which == kSortPlan) probe_.emplace(inputs_[which]);
-      MemoryContextSwitchTo(caller);
+    PlanState* rewound() {
+      if (std::exchange(has_run, true) && plan->chgParam == nullptr) ExecReScan(plan);
+      return plan;
     }
-    return inputs_[which];
+  };
+
+  TupleTableSlot* output() const { return node_->ss.ss_ScanTupleSlot; }
+
+  // The node above expects the kind of slot that this node declared.
+  TupleTableSlot* pass_on(TupleTableSlot* row) const {
+    ExecClearTuple(output());
+    if (TupIsNull(row)) return nullptr;
+    slot_getallattrs(row);
+    const int columns = output()->tts_tupleDescriptor->natts;
+    std::copy_n(row->tts_values, columns, output()->tts_values);
+    std::copy_n(row->tts_isnull, columns, output()->tts_isnull);
+    return ExecStoreVirtualTuple(output());
   }
 
-  static List* steer(PlanState* input, JoinControl& control) {
-    List* scans = ordered_scans_under(input);
-    for (ScanView* scan : Each<ScanView>(scans)) {
-      scan->finder.join = &control;
-      control.table_rows += scan->spec.table_rows;
-    }
-    control.table_rows = std::max(control.table_rows, 1.0);
-    return scans;
-  }
-
-  PlanState* rewound(JoinPlan which) {
-    PlanState* state = input(which);
-    if (std::exchange(has_run_[which], true) && state->chgParam == nullptr) ExecReScan(state);
+  PlanState* set_up(void* plan) const {
+    EState* executor = node_->ss.ps.state;
+    MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
+    PlanState* state = ExecInitNode(static_cast<Plan*>(plan), executor, flags_);
+    MemoryContextSwitchTo(caller);
     return state;
   }
 
-  // LIMIT plus OFFSET, which the node above has found not to be negative. -1 if there is no limit.
-  int64 rows_needed() {
-    int64 rows = 0;
-    for (ExprState* count : Each<ExprState>(counts_)) {
-      bool is_null = false;
-      const Datum value = ExecEvalExprSwitchContext(count, node_->ss.ps.ps_ExprContext, &is_null);
-      if (is_null && count == linitial(counts_)) return -1;
-      if (!is_null && __builtin_add_overflow(rows, DatumGetInt64(value), &rows)) return -1;
+  void start() {
+    if (other_.plan == nullptr) {
+      other_.plan = set_up(lsecond(plan_of(node_).custom_plans));
+      probe_.emplace(other_.plan);
     }
-    return rows;
+    MemoryContext caller = MemoryContextSwitchTo(memory_);
+    const std::optional<double> results = expressions_.row_count(spec_.limit, spec_.offset);
+    MemoryContextSwitchTo(caller);
+
+    const bool is_range = spec_.limit_kind == LimitKind::kHint;
+    const bool searches = (is_range || results) && should_search(results.value_or(0));
+    uses_other_ = !searches || !hold_results(results.value_or(kInfinity));
+    ++(!searches ? others_ : uses_other_ ? changes_ : searches_);
+    if (!uses_other_) return;
+    // EXPLAIN shows that plan only if it has run.
+    caller = MemoryContextSwitchTo(node_->ss.ps.state->es_query_cxt);
+    node_->custom_ps = list_append_unique_ptr(node_->custom_ps, other_.rewound());
+    MemoryContextSwitchTo(caller);
   }
 
-  void find_results() {
-    const int64 needed = rows_needed();
-    if (needed >= 0 && plan_search(static_cast<double>(needed))) {
-      search_.has_given_up = false;
-      hold_rows(rewound(kSearchPlan), needed);
-      ++(search_.has_given_up ? changes_ : searches_);
-      if (!std::exchange(search_.has_given_up, false)) return;
-      tuplestore_clear(results_);
-    } else {
-      ++sorts_;
+  // Returns false if the search gives up.
+  bool hold_results(double results) {
+    control_.last_draw = 0;
+    control_.has_given_up = false;
+    if (group_limit_) group_limit_->begin(results, memory_);
+    PlanState* plan = search_.rewound();
+    for (double held = 0; group_limit_ || held < results; ++held) {
+      ResetExprContext(expressions_.context());
+      TupleTableSlot* row = pass_on(ExecProcNode(plan));
+      if (row == nullptr || control_.has_given_up ||
+          (group_limit_ && !group_limit_->admits_current_row())) {
+        break;
+      }
+      tuplestore_puttupleslot(held_, row);
     }
-    // A sort decides at its rescan whether its result still serves, so it must know the bound by
-    // then.
-    ExecSetTupleBound(needed, input(kSortPlan));
-    if (!has_run_[kSortPlan]) {
-      MemoryContext caller = MemoryContextSwitchTo(node_->ss.ps.state->es_query_cxt);
-      node_->custom_ps = lappend(node_->custom_ps, input(kSortPlan));
-      MemoryContextSwitchTo(caller);
-    }
-    hold_rows(rewound(kSortPlan), needed);
+    return !control_.has_given_up;
   }
 
-  void hold_rows(PlanState* source, int64 needed) {
-    for (int64 found = 0; found != needed && !search_.has_given_up; ++found) {
-      TupleTableSlot* row = ExecProcNode(source);
-      if (TupIsNull(row)) break;
-      tuplestore_puttupleslot(results_, row);
+  // If the joins keep `rate` of the rows.
+  double search_time(double results, double rate) const {
+    double time = 0;
+    for (const RowFinder* scan : Each<RowFinder>(scans_)) {
+      time += scan->expected_time(scan->spec().order.rows_for(results) / rate);
     }
-  }
-
-  double search_time(double rows) const {
-    double time = rows * (kRandomRowTime + spec_.join_row_time);
-    for (const ScanView* scan : Each<ScanView>(scans_)) time += scan->model.time_to_find(rows);
     return time;
   }
 
-  // Returns false if sorting is the better plan.
-  bool plan_search(double needed) {
+  // Sets the search's budget.
+  bool should_search(double results) {
     if (scans_ == NIL) return false;
-    const ScanSpec& first = static_cast<ScanView*>(linitial(scans_))->spec;
-    const double row_time = kIndexedRowTime + first.row_times.measure;
-    double least_time = spec_.least_sort_time;
+    const ScanSpec& scan = static_cast<RowFinder*>(linitial(scans_))->spec();
+    const double row_time = kIndexedRowTime + scan.row_times.measure;
+    double other_time = spec_.least_other_time;
 
     // If the other plan starts from few rows, as of one small tenant, nothing more need be known.
-    input(kSortPlan);
     if (probe_->is_possible()) {
-      const double entry_time = row_time * std::max(search_.table_rows / probe_->table_rows(), 1.0);
-      const double affordable = search_time(needed) / entry_time;
+      const double entry_time =
+          row_time * std::max(control_.table_rows / probe_->table_rows(), 1.0);
+      const double affordable = search_time(results, 1) / entry_time;
       probe_->begin(false);
       probe_->count_up_to(affordable);
       if (probe_->is_complete() && probe_->count() < affordable) return false;
-      least_time += probe_->count() * kIndexedRowTime;
-    }
-    if (kDrawsByRound[1] * (kRandomRowTime + spec_.join_row_time) >
-        std::max(Budget::kStake * spec_.full_sort_time, 2 * kFreeSampleTime)) {
-      return false;
+      other_time += probe_->count() * kIndexedRowTime;
     }
 
     const PassCount sample = sample_joins();
-    // The query may raise an error that the plan that sorts would not reach.
-    if (sample.passed == 0 && first.needs_witness) return false;
+    // The query may raise an error that the other plan would not reach.
+    if (sample.passed == 0 && scan.needs_witness) return false;
     const double rate = std::max(sample.passed, 0.5) / std::max(sample.tested, 1.0);
-    const double sort_time =
-        sample.passed > 0
-            ? spec_.full_sort_time + rate * search_.table_rows * row_time / spec_.processes
-            : least_time;
-    search_.pass_rate = rate;
-    search_.join_row_time = spec_.join_row_time;
-    search_.budget = {sort_time, 0, Budget::kNegligibleTime};
+    if (sample.passed > 0) {
+      other_time = spec_.full_other_time + rate * control_.table_rows * row_time / spec_.processes;
+    }
+    control_.pass_rate = std::min(rate, 1.0);
+    control_.budget = {other_time, 0, searches_ + changes_ == 0 ? Budget::kNegligibleTime : 0};
     // With no row in the sample, the search is a gamble that may not pass its stake.
-    return search_.budget.is_worth(search_time(needed / rate) /
-                                   (sample.passed > 0 ? 1 : Budget::kStake));
+    return control_.budget.is_worth(search_time(results, control_.pass_rate) /
+                                    (sample.passed > 0 ? 1 : Budget::kStake));
   }
 
   PassCount sample_joins() {
     return count_passing_rows([&](int first, int last, PassCount& count) {
-      sample_.first_draw = first;
-      sample_.last_draw = last;
-      sample_.rows_drawn = 0;
-      PlanState* joins = rewound(kSamplePlan);
+      control_.first_draw = first;
+      control_.last_draw = last;
+      control_.rows_drawn = 0;
+      PlanState* joins = search_.rewound();
       // A row may have any number of partners.
-      for (int rows = first; rows < last; ++rows) {
-        const TupleTableSlot* row = ExecProcNode(joins);
-        if (TupIsNull(row)) break;
+      for (int rows = first; rows < last && pass_on(ExecProcNode(joins)) != nullptr; ++rows) {
         count.passed += 1;
       }
-      count.tested += sample_.rows_drawn;
+      count.tested += control_.rows_drawn;
     });
   }
 
   CustomScanState* node_;
   const JoinSpec& spec_;
   int flags_;
-  List* counts_;  // of ExprState: LIMIT and OFFSET
-  Tuplestorestate* results_;
-  TupleTableSlot* result_;
+  Expressions expressions_;
+  MemoryContext memory_;  // until the next rescan
+  Tuplestorestate* held_;
+  TupleTableSlot* held_row_;
+  std::optional<GroupLimit> group_limit_;
 
-  std::array<PlanState*, kJoinPlans> inputs_{};  // set up when first needed
-  std::array<bool, kJoinPlans> has_run_{};
-  List* scans_ = NIL;  // of ScanView, in the plan that searches
-  JoinControl search_;
-  JoinControl sample_;
-  std::optional<IndexProbe> probe_;  // of the plan that sorts
+  Input search_;
+  List* scans_;  // of RowFinder
+  JoinControl control_;
+  Input other_;
+  std::optional<IndexProbe> probe_;  // of the other plan
 
   bool has_started_ = false;
+  bool uses_other_ = false;
   int64 searches_ = 0;
-  int64 sorts_ = 0;
+  int64 others_ = 0;
   int64 changes_ = 0;
 };
 static_assert(std::is_trivially_destructible_v<JoinSearch>);

@@ -1,7 +1,7 @@
 // The MetricJoinSearch node: the executor's side of planner/join_search.h.
 //
-// It measures what share of the rows the joins keep, and then searches or sorts. It holds the
-// results back until the LIMIT is reached, so nothing has been returned if a search has to give up.
+// It measures what share of the rows the joins keep, and then chooses a plan. It holds a
+// search's rows back until it has them all, so nothing has been returned if that has to give up.
 #pragma once
 
 namespace metricdb::pg {

@@ -5,17 +5,13 @@
 #include "pg/planner/numbers.h"
 
 extern "C" {
-#include <executor/executor.h>
+
 #include <optimizer/clauses.h>
 #include <utils/datum.h>
 }
 
 namespace metricdb::pg {
 namespace {
-
-const CustomScan& plan_of(const CustomScanState* node) {
-  return *castNode(CustomScan, node->ss.ps.plan);
-}
 
 bool is_same_query(const QueryValue& a, const QueryValue& b) {
   if (a.type != b.type || a.is_first != b.is_first) return false;
@@ -40,61 +36,24 @@ void narrow(DistanceRequest& request, const RangeSpec& range, Bound bound) {
 }  // namespace
 
 Operands::Operands(CustomScanState* node)
-    : spec(unpack<ScanSpec>(plan_of(node).custom_private, kScanPart)[0]),
+    : Expressions(node),
+      spec(unpack<ScanSpec>(plan_of(node).custom_private, kScanPart)[0]),
       searches(unpack<SearchSpec>(plan_of(node).custom_private, kSearchesPart)),
       keys(unpack<KeySpec>(plan_of(node).custom_private, kKeysPart)),
-      node_(node),
-      expressions_(plan_of(node).custom_exprs),
-      states_(static_cast<ExprState**>(palloc0(list_length(expressions_) * sizeof(void*)))),
       ranges_(unpack<RangeSpec>(plan_of(node).custom_private, kRangesPart)),
       filters_(unpack<FilterSpec>(plan_of(node).custom_private, kFiltersPart)) {
   // The server has to know of a subquery before the node runs.
-  for (Operand at = 0; at < list_length(expressions_); ++at) {
+  for (Operand at = 0; at < list_length(plan_of(node).custom_exprs); ++at) {
     const bool is_only_shown = at == spec.range_clauses || at == spec.filter_clauses;
     if (!is_only_shown && contain_subplans(expression(at))) state_of(at);
   }
-}
-
-ExprState* Operands::state_of(Operand operand) {
-  if (states_[operand] == nullptr) {
-    MemoryContext caller = MemoryContextSwitchTo(node_->ss.ps.state->es_query_cxt);
-    states_[operand] = ExecInitExpr(as_expr(expression(operand)), &node_->ss.ps);
-    MemoryContextSwitchTo(caller);
-  }
-  return states_[operand];
-}
-
-NullableDatum Operands::evaluate(Operand operand) {
-  if (auto* constant = METRICDB_AS(Const, expression(operand))) {
-    return {constant->constvalue, constant->constisnull};
-  }
-  NullableDatum result{};
-  result.value = ExecEvalExpr(state_of(operand), node_->ss.ps.ps_ExprContext, &result.isnull);
-  return result;
-}
-
-bool Operands::holds(Operand condition) {
-  if (condition == kNoOperand) return true;
-  const NullableDatum result = evaluate(condition);
-  return !result.isnull && DatumGetBool(result.value);
-}
-
-std::optional<double> Operands::row_count() {
-  const auto count = [&](Operand operand) -> std::optional<double> {
-    const NullableDatum result = operand != kNoOperand ? evaluate(operand) : NullableDatum{0, true};
-    if (result.isnull) return {};
-    return std::max(to_bound(result.value, exprType(expression(operand))).value, 0.0);
-  };
-  const auto limit = count(spec.order.limit);
-  return limit ? std::optional(*limit + count(spec.order.offset).value_or(0)) : std::nullopt;
 }
 
 std::span<const ScanKeyData> Operands::filter_keys(const SearchSpec& search) {
   auto* first = static_cast<ScanKeyData*>(palloc0(search.filters.count * sizeof(ScanKeyData)));
   ScanKeyData* key = first;
   for (const FilterSpec& filter : search.filters.of(filters_)) {
-    const NullableDatum value =
-        filter.value != kNoOperand ? evaluate(filter.value) : NullableDatum{0, true};
+    const NullableDatum value = evaluate(filter.value);
     key->sk_flags = filter.flags | (value.isnull ? SK_ISNULL : 0);
     key->sk_attno = filter.column;
     key->sk_strategy = filter.strategy;
@@ -116,7 +75,7 @@ DistanceRequest Operands::distance_request(const SearchSpec& search) {
     return QueryValue{value.value, query.type, query.is_first};
   };
 
-  const bool is_ordered = spec.order.query.value != kNoOperand;
+  const bool is_ordered = spec.order.is_ordered();
   if (is_ordered) request.query = query_of(spec.order.query);
   for (const RangeSpec& range : search.ranges.of(ranges_)) {
     const auto query = query_of(range.query);

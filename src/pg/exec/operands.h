@@ -3,11 +3,10 @@
 
 #include <optional>
 
-#include "pg/planner/scan_spec.h"
+#include "pg/exec/expressions.h"
 
 extern "C" {
 #include <access/skey.h>
-#include <nodes/execnodes.h>
 }
 
 namespace metricdb::pg {
@@ -31,18 +30,10 @@ struct DistanceRequest {
   std::optional<double> beyond;  // distance >= beyond
 };
 
-// Results are allocated in the current memory context. Everything may raise a server error.
-class Operands {
+class Operands : public Expressions {
  public:
   explicit Operands(CustomScanState* node);
 
-  ExprState* state_of(Operand operand);
-  Node* expression(Operand operand) const { return argument(expressions_, operand); }
-
-  // True if there is none.
-  bool holds(Operand condition);
-  // LIMIT plus OFFSET. Nothing if there is no limit.
-  std::optional<double> row_count();
   std::span<const ScanKeyData> filter_keys(const SearchSpec& search);
   DistanceRequest distance_request(const SearchSpec& search);
 
@@ -51,11 +42,6 @@ class Operands {
   const std::span<const KeySpec> keys;
 
  private:
-  NullableDatum evaluate(Operand operand);
-
-  CustomScanState* node_;
-  List* expressions_;
-  ExprState** states_;  // made when first needed
   std::span<const RangeSpec> ranges_;
   std::span<const FilterSpec> filters_;
 };

@@ -15,10 +15,8 @@ namespace {
 
 using Status = IndexSearch::Status;
 
-// A batch that falls short costs a second walk, so these err on the large side.
-constexpr double kRowsPerJoinedResult = 1.5;  // besides what the join's pass rate explains
-constexpr double kRowsPerGroup = 4;
-constexpr double kTiesPerResult = 3;  // whole numbers tie often
+// A batch that falls short costs a second walk, so allow for chance in what a join keeps.
+constexpr double kRowsPerJoinedResult = 1.5;
 
 // Another index is chosen at once if its rows take less than so many searches. The margin covers
 // the model's errors, which are greater for the search.
@@ -68,7 +66,7 @@ PlanState* RowFinder::child() {
   if (child_ == nullptr) {
     EState* executor = node_->ss.ps.state;
     MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
-    const List* plans = castNode(CustomScan, node_->ss.ps.plan)->custom_plans;
+    const List* plans = plan_of(node_).custom_plans;
     child_ = ExecInitNode(static_cast<Plan*>(linitial(plans)), executor, flags_);
     node_->custom_ps = list_make1(child_);
     MemoryContextSwitchTo(caller);
@@ -104,23 +102,20 @@ void RowFinder::start(std::optional<double> results) {
 
 // The size of an ordered search's first batch. 0 if unknown.
 size_t RowFinder::expected_rows() const {
-  const OrderSpec& order = spec_.order;
-  double rows = results_.value_or(order.planned_results);
-  if (rows == 0) return 0;
-  if (order.group_keys.count > 0) rows *= kRowsPerGroup;
-  if (order.reads_ties) rows = order.has_integer_distance ? rows * kTiesPerResult : rows + 1;
+  const double results = results_.value_or(spec_.order.planned_results);
+  if (results == 0) return 0;
+  double rows = spec_.order.rows_for(results);
   if (join != nullptr && join->pass_rate < 1) rows *= kRowsPerJoinedResult / join->pass_rate;
   return static_cast<size_t>(std::min(std::ceil(rows), 1e15));
 }
 
-double RowFinder::expected_time() const {
+double RowFinder::expected_time(double rows) const {
+  const double row_time = kIndexedRowTime + (join != nullptr ? join->join_row_time : 0);
   double time = 0;
   for (const SearchSpec& search : operands_.searches) {
-    double rows = search.expected_rows;
-    if (spec_.order.query.value != kNoOperand) {
-      rows = std::min(rows, static_cast<double>(expected_rows()));
-    }
-    time += search.model.time_to_find(rows) + rows * kIndexedRowTime;
+    const double found =
+        spec_.order.is_ordered() ? std::min(search.expected_rows, rows) : search.expected_rows;
+    time += search.model.time_to_find(found) + found * row_time;
   }
   return time;
 }
@@ -169,7 +164,7 @@ OpenIndex* RowFinder::open_index(Oid id) {
     if (RelationGetRelid(open->relation) == id) return open;
   }
   EState* executor = node_->ss.ps.state;
-  const auto table = castNode(CustomScan, node_->ss.ps.plan)->scan.scanrelid;
+  const auto table = plan_of(node_).scan.scanrelid;
   Relation index = index_open(id, exec_rt_fetch(table, executor)->rellockmode);
   // Rows are queued with no pin, so VACUUM may give their addresses to newer rows meanwhile. Only
   // an MVCC snapshot is sure not to see those.
@@ -195,7 +190,7 @@ void RowFinder::begin_search() {
   pgstat_count_index_scan(open->relation);
 
   MemoryContext caller = MemoryContextSwitchTo(memory_);
-  const bool is_ordered = spec_.order.query.value != kNoOperand;
+  const bool is_ordered = spec_.order.is_ordered();
   SearchSetup setup{.filter_keys = operands_.filter_keys(search),
                     .only_rows = probe_ && budget_.is_limited() ? probe_->rows() : nullptr,
                     .row_time = (is_ordered ? kRandomRowTime : kIndexedRowTime) +
@@ -205,9 +200,7 @@ void RowFinder::begin_search() {
     const DistanceRequest request = operands_.distance_request(search);
     setup.request = &request;
     setup.expected_rows = expected_rows();
-    setup.may_approximate =
-        !spec_.is_volatile && (join != nullptr ? spec_.order.may_approximate_in_join
-                                               : spec_.order.may_approximate && results_);
+    setup.may_approximate = spec_.order.may_approximate && results_ && !spec_.is_volatile;
     make_search(*open, setup);
   }
   MemoryContextSwitchTo(caller);

@@ -59,6 +59,10 @@ class RowFinder {
   bool is_sampling() const { return way_ == Way::kSample; }
   ScanTotals totals() const;
 
+  const ScanSpec& spec() const { return spec_; }
+  // What a search would take if `rows` are fetched of an ordering, and all of a range.
+  double expected_time(double rows) const;
+
   JoinControl* join = nullptr;
 
  private:
@@ -81,7 +85,7 @@ class RowFinder {
   };
 
   size_t expected_rows() const;
-  double expected_time() const;
+  double expected_time() const { return expected_time(static_cast<double>(expected_rows())); }
   Budget table_budget();
   Budget child_budget();
   Budget probed_budget(double rows);

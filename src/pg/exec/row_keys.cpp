@@ -7,18 +7,18 @@ extern "C" {
 
 namespace metricdb::pg {
 
-RowKeys::RowKeys(Operands& operands, std::span<const KeySpec> keys, ExprContext* context)
+RowKeys::RowKeys(Expressions& expressions, std::span<const KeySpec> keys)
     : keys_(static_cast<Key*>(palloc0(keys.size() * sizeof(Key))), keys.size()),
       values_(static_cast<NullableDatum*>(palloc(keys.size() * sizeof(NullableDatum)))),
-      context_(context) {
+      context_(expressions.context()) {
   for (size_t at = 0; at < keys.size(); ++at) {
     Key& key = keys_[at];
-    key.expression = operands.state_of(keys[at].value);
+    key.expression = expressions.state_of(keys[at].value);
     key.order.ssup_cxt = CurrentMemoryContext;
     key.order.ssup_collation = keys[at].collation;
     key.order.ssup_nulls_first = keys[at].nulls_first;
     PrepareSortSupportFromOrderingOp(keys[at].sort_operator, &key.order);
-    get_typlenbyval(exprType(operands.expression(keys[at].value)), &key.length, &key.by_value);
+    get_typlenbyval(exprType(expressions.expression(keys[at].value)), &key.length, &key.by_value);
   }
 }
 

@@ -2,7 +2,7 @@
 // Everything here may raise a server error.
 #pragma once
 
-#include "pg/exec/operands.h"
+#include "pg/exec/expressions.h"
 
 extern "C" {
 #include <utils/sortsupport.h>
@@ -12,7 +12,7 @@ namespace metricdb::pg {
 
 class RowKeys {
  public:
-  RowKeys(Operands& operands, std::span<const KeySpec> keys, ExprContext* context);
+  RowKeys(Expressions& expressions, std::span<const KeySpec> keys);
 
   // Valid until the next row is tested.
   const NullableDatum* of_current_row();
@@ -36,8 +36,7 @@ class RowKeys {
 // Finds where the rows that tie with one row end, among rows that come in order.
 class TieFinder {
  public:
-  TieFinder(Operands& operands, ExprContext* context)
-      : score_(operands, operands.spec.order.sort_keys.of(operands.keys).first(1), context) {}
+  TieFinder(Expressions& expressions, const KeySpec& score) : score_(expressions, {&score, 1}) {}
 
   void remember_current_row(MemoryContext memory) {
     remembered_ = score_.copy(score_.of_current_row(), memory);
@@ -52,10 +51,10 @@ class TieFinder {
 // Ends a scan after the first row of its kth group, and the rows that tie with that one.
 class GroupLimit {
  public:
-  GroupLimit(Operands& operands, ExprContext* context)
-      : group_keys_(operands, operands.spec.order.group_keys.of(operands.keys), context),
-        has_group_keys_(operands.spec.order.group_keys.count > 0),
-        ties_(operands, context) {}
+  GroupLimit(Expressions& expressions, const KeySpec& score, std::span<const KeySpec> group_keys)
+      : group_keys_(expressions, group_keys),
+        has_group_keys_(!group_keys.empty()),
+        ties_(expressions, score) {}
 
   // What it keeps of the groups goes into `memory`.
   void begin(double groups, MemoryContext memory);

@@ -23,16 +23,16 @@ class MetricScan {
   MetricScan(CustomScanState* node, int flags)
       : node_(node),
         rows_(&node->ss,
-              unpack<ScanSpec>(castNode(CustomScan, node->ss.ps.plan)->custom_private, kScanPart)[0]
-                  .leading_quals),
+              unpack<ScanSpec>(plan_of(node).custom_private, kScanPart)[0].leading_quals),
         operands_(node),
         order_(operands_.spec.order),
         finder_(node, flags, operands_, rows_),
         memory_(
             AllocSetContextCreate(CurrentMemoryContext, "metricdb scan", ALLOCSET_SMALL_SIZES)) {
-    ExprContext* context = node->ss.ps.ps_ExprContext;
-    if (order_.sort_keys.count > 1) ties_.emplace(operands_, context);
-    if (order_.limit_kind == LimitKind::kGroups) group_limit_.emplace(operands_, context);
+    if (order_.sort_keys.count > 1) ties_.emplace(operands_, score());
+    if (order_.limit_kind == LimitKind::kGroups) {
+      group_limit_.emplace(operands_, score(), order_.group_keys.of(operands_.keys));
+    }
     if ((flags & EXEC_FLAG_BACKWARD) != 0) history_.emplace(node->ss.ps.state);
   }
 
@@ -70,13 +70,15 @@ class MetricScan {
   RowFinder& finder() { return finder_; }
 
  private:
+  const KeySpec& score() const { return operands_.keys[order_.sort_keys.first]; }
+
   void start() {
     has_started_ = true;
     is_past_limit_ = false;
     returned_ = 0;
     held_row_.reset();
     MemoryContext caller = MemoryContextSwitchTo(memory_);
-    results_ = operands_.row_count();
+    results_ = operands_.row_count(order_.limit, order_.offset);
     if (group_limit_ && results_) group_limit_->begin(*results_, memory_);
     finder_.start(results_);
     MemoryContextSwitchTo(caller);
@@ -152,7 +154,7 @@ class MetricScan {
   // True while an UPDATE or a row lock tests this table's row again, after a concurrent change.
   bool is_rechecking() const {
     const EPQState* recheck = node_->ss.ps.state->es_epq_active;
-    const size_t table = castNode(CustomScan, node_->ss.ps.plan)->scan.scanrelid - 1;
+    const size_t table = plan_of(node_).scan.scanrelid - 1;
     return recheck != nullptr &&
            (recheck->relsubs_done[table] || recheck->relsubs_slot[table] != nullptr ||
             recheck->relsubs_rowmark[table] != nullptr);
@@ -230,12 +232,9 @@ const CustomScanMethods kScanMethods = {kScanNodeName, make_state};
 
 void register_scan_node() { RegisterCustomScanMethods(&kScanMethods); }
 
-std::optional<ScanView> as_ordered_scan(PlanState* node) {
+RowFinder* finder_of(PlanState* node) {
   auto* custom = METRICDB_AS(CustomScanState, node);
-  if (custom == nullptr || custom->methods != &kExecMethods) return {};
-  Operands& operands = scan_of(node).operands();
-  if (!operands.spec.order.claims_order) return {};
-  return ScanView{operands.spec, operands.searches[0].model, scan_of(node).finder()};
+  return custom != nullptr && custom->methods == &kExecMethods ? &scan_of(node).finder() : nullptr;
 }
 
 }  // namespace metricdb::pg

@@ -8,13 +8,7 @@ namespace metricdb::pg {
 // Called once, when the library is loaded.
 void register_scan_node();
 
-struct ScanView {
-  const ScanSpec& spec;
-  const SearchModel& model;
-  RowFinder& finder;
-};
-
-// Nothing unless `node` is an ordered MetricScan.
-std::optional<ScanView> as_ordered_scan(PlanState* node);
+// Null unless `node` is a MetricScan.
+RowFinder* finder_of(PlanState* node);
 
 }  // namespace metricdb::pg

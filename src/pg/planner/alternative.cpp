@@ -38,7 +38,7 @@ Path* returning_ctids(PlannerInfo* root, Path* original, const Ordering* orderin
       as_expr(makeVar(static_cast<int>(table->relid), SelfItemPointerAttributeNumber, TIDOID, -1,
                       InvalidOid, 0)),
       0);
-  if (!child_sorts(ordering)) return scan;
+  if (ordering == nullptr) return scan;
   for (const SortKey* key : Each<SortKey>(ordering->sort_keys)) {
     add_column_to_pathtarget(scan->pathtarget, as_expr(key->expression), 0);
   }
@@ -48,7 +48,7 @@ Path* returning_ctids(PlannerInfo* root, Path* original, const Ordering* orderin
 Path* gathered(PlannerInfo* root, Path* partial, const Ordering* ordering) {
   RelOptInfo* table = partial->parent;
   Path* scan = returning_ctids(root, partial, ordering);
-  if (!child_sorts(ordering)) {
+  if (ordering == nullptr) {
     return &create_gather_path(root, table, scan, scan->pathtarget, nullptr, nullptr)->path;
   }
   double rows = table->rows;

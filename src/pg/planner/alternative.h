@@ -21,14 +21,9 @@ struct AlternativePlan {
   int processes = 1;
 };
 
-// Under an exact LIMIT a child sorts too, so that only the results are fetched a second time.
-inline bool child_sorts(const Ordering* ordering) {
-  return ordering != nullptr && ordering->limit_kind == LimitKind::kRows &&
-         ordering->pathkeys != NIL;
-}
-
-// For a scan with these parameters. `ordering` may be null. `may_be_wide` says that the search may
-// have to read much of the table, which is when a parallel plan is worth keeping ready.
+// For a scan with these parameters. A child sorts by `ordering` unless that is null. `may_be_wide`
+// says that the search may have to read much of the table, which is when a parallel plan is worth
+// keeping ready.
 AlternativePlan choose_alternative(PlannerInfo* root, RelOptInfo* table, const Baseline& baseline,
                                    const ParamPathInfo* parameters, const Ordering* ordering,
                                    bool may_be_wide);

@@ -63,7 +63,8 @@ std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clau
 Node* expressions_of(const Query* query) {
   List* expressions = list_make2(query->targetList, query->jointree);
   for (const RangeTblEntry* entry : Each<RangeTblEntry>(query->rtable)) {
-    expressions = lappend(expressions, entry->securityQuals);
+    expressions = lappend(expressions,
+                          list_make3(entry->securityQuals, entry->functions, entry->values_lists));
   }
   return as_node(expressions);
 }

@@ -18,7 +18,7 @@ bool may_fail(Node* expression);
 // first. Nothing if there is one that it cannot test.
 std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clause, Relids outer);
 
-// The select list, conditions and policies of a query.
+// The select list, conditions, policies and generated rows of a query.
 Node* expressions_of(const Query* query);
 
 // True if `expression`, or a subquery in it, calls a volatile function.

@@ -1,5 +1,6 @@
 // Where the server's planner calls in.
 #include "pg/planner/charges.h"
+#include "pg/planner/cursors.h"
 #include "pg/planner/join_search.h"
 #include "pg/planner/paths.h"
 #include "pg/planner/planner.h"
@@ -48,15 +49,16 @@ void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeT
 
 void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
                     RelOptInfo* output, void* extra) {
-  if (stage == UPPERREL_ORDERED) finish_ordered_paths(root, input, output);
+  if (stage == UPPERREL_ORDERED) materialize_ordered_paths(root, output);
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
 }
 
 }  // namespace
 
-// The library loads when the planner opens a metric index, which is in time for both hooks.
+// The library loads when the planner opens a metric index, which is in time for all these hooks.
 void install_planner_hooks() {
   hide_unusable_indexes();
+  install_join_search_hook();
   next_table_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = on_table_paths;
   next_upper_hook = create_upper_paths_hook;

@@ -1,221 +1,185 @@
 #include "pg/planner/join_search.h"
 
-#include "pg/planner/costs.h"
 #include "pg/planner/guards.h"
-#include "pg/planner/scan_path.h"
-#include "pg/planner/top_rows.h"
+#include "pg/planner/join_path.h"
+#include "pg/planner/tables.h"
 
 extern "C" {
+#include <access/sysattr.h>
 #include <catalog/pg_class.h>
-#include <optimizer/clauses.h>
+#include <catalog/pg_operator.h>
 #include <optimizer/cost.h>
+#include <optimizer/geqo.h>
 #include <optimizer/pathnode.h>
-#include <optimizer/tlist.h>
+#include <optimizer/paths.h>
 #include <parser/parsetree.h>
 }
 
 namespace metricdb::pg {
 namespace {
 
-// The input whose rows a node passes on in their order, or all inputs of an Append.
-List* ordered_inputs_of(Path* path) {
-  switch (nodeTag(path)) {
-    case T_ProjectionPath:
-      return list_make1(castNode(ProjectionPath, path)->subpath);
-    case T_IncrementalSortPath:
-      return list_make1(castNode(IncrementalSortPath, path)->spath.subpath);
-    case T_NestPath:
-      return list_make1(castNode(NestPath, path)->jpath.outerjoinpath);
-    case T_AppendPath:
-      return castNode(AppendPath, path)->subpaths;
-    case T_MergeAppendPath:
-      return castNode(MergeAppendPath, path)->subpaths;
-    default:
-      return NIL;
+join_search_hook_type next_hook = nullptr;
+
+// The offers are listed in the planner's join_search_private.
+struct Offer {
+  Path* scan;
+  const Ordering* ordering;
+  Path* instead;
+};
+
+// Subqueries and foreign scans have plans or connections of their own, which cannot be made twice.
+bool can_scan_twice(const RangeTblEntry* entry) {
+  if (entry->rtekind == RTE_RELATION) {
+    return entry->relkind != RELKIND_FOREIGN_TABLE && entry->tablesample == nullptr;
   }
+  return entry->rtekind == RTE_FUNCTION || entry->rtekind == RTE_VALUES ||
+         (entry->rtekind == RTE_CTE && !entry->self_reference);
 }
 
-// The ordered scans from which `path` takes its order.
-List* ordered_scans_under(Path* path) {
-  if (spec_of(path) != nullptr) return path->pathkeys != NIL ? list_make1(path) : NIL;
+RelOptInfo* plan_joins(PlannerInfo* root, int count, List* inputs) {
+  if (next_hook != nullptr) return next_hook(root, count, inputs);
+  return enable_geqo && count >= geqo_threshold ? geqo(root, count, inputs)
+                                                : standard_join_search(root, count, inputs);
+}
+
+// Only nested loops keep the order of their first input. So a scan that claims an order, in a query
+// that seems to want it, stays first and is joined row by row. Any one table is in order of
+// tableoid.
+List* order_of_any_scan(PlannerInfo* root, RelOptInfo* table) {
+  constexpr Oid kOidLessOperator = 609;
+  Var* table_id =
+      makeVar(static_cast<int>(table->relid), TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
+#if PG_VERSION_NUM >= 160000
+  return build_expression_pathkey(root, as_expr(table_id), kOidLessOperator, table->relids, true);
+#else
+  return build_expression_pathkey(root, as_expr(table_id), nullptr, kOidLessOperator, table->relids,
+                                  true);
+#endif
+}
+
+// The offered scan of `table`, or the merged ones of all its partitions. Null if there is none.
+Path* offered_scan(PlannerInfo* root, List* offers, RelOptInfo* table, List* pathkeys) {
+  for (const Offer* offer : Each<Offer>(offers)) {
+    if (offer->scan->parent == table) return offer->scan;
+  }
+  if (!planner_rt_fetch(table->relid, root)->inh) return nullptr;
   List* scans = NIL;
-  for (Path* input : Each<Path>(ordered_inputs_of(path))) {
-    scans = list_concat(scans, ordered_scans_under(input));
+  for (const AppendRelInfo* link : Each<AppendRelInfo>(root->append_rel_list)) {
+    RelOptInfo* child = root->simple_rel_array[link->child_relid];
+    if (link->parent_relid != table->relid || child == nullptr || IS_DUMMY_REL(child)) continue;
+    Path* scan = offered_scan(root, offers, child, pathkeys);
+    if (scan == nullptr) return nullptr;
+    scans = lappend(scans, scan);
   }
-  return scans;
+  return scans != NIL ? &create_merge_append_path(root, table, scans, pathkeys, nullptr)->path
+                      : nullptr;
 }
 
-// What the joins of a search spend on one row of its scan.
-double join_row_time(Path* path) {
-  double time = 0;
-  if (auto* loop = METRICDB_AS(NestPath, path)) {
-    const Path* inner = loop->jpath.innerjoinpath;
-    const bool is_lookup = inner->param_info != nullptr && inner->pathtype != T_SeqScan;
-    const double rows = inner->pathtype == T_SeqScan ? inner->parent->tuples : inner->rows;
-    time = is_lookup ? kJoinRowTime : kTableRowTime * rows;
+// Plans the joins with `scan` as the only way to read its table, and then forgets having done so.
+// Returns the cheapest plan that starts with that scan, or null.
+Path* plan_search(PlannerInfo* root, int count, List* inputs, Path* scan) {
+  RelOptInfo* table = scan->parent;
+  const RelOptInfo original = *table;
+  List* query_order = std::exchange(root->query_pathkeys, scan->pathkeys);
+  const int known_joins = list_length(root->join_rel_list);
+  HTAB* join_index = std::exchange(root->join_rel_hash, nullptr);
+  table->pathlist = list_make1(scan);
+  table->partial_pathlist = NIL;
+  table->consider_partitionwise_join = false;
+  set_cheapest(table);
+
+  const RelOptInfo* joined = plan_joins(root, count, inputs);
+
+  *table = original;
+  root->query_pathkeys = query_order;
+  root->join_rel_list = list_truncate(root->join_rel_list, known_joins);
+  root->join_rel_hash = join_index;
+  for (Path* path : Each<Path>(joined->pathlist)) {
+    Path* first = path;
+    while (IsA(first, NestPath)) first = castNode(NestPath, first)->jpath.outerjoinpath;
+    if (first == scan && path->param_info == nullptr) return path;
   }
-  List* inputs = ordered_inputs_of(path);
-  return time + (inputs != NIL ? join_row_time(static_cast<Path*>(linitial(inputs))) : 0);
+  return nullptr;
 }
 
-// The time of the sequential scans in `path`. Unless `rows_pass`, only of those that it makes
-// whatever its conditions are: a join reads its second input only if the first has rows.
-double table_scan_time(Path* path, bool rows_pass) {
-  List* inputs = ordered_inputs_of(path);
-  if (IsA(path, HashPath) || IsA(path, MergePath) || IsA(path, NestPath)) {
-    const auto* join = reinterpret_cast<JoinPath*>(path);
-    inputs = IsA(path, HashPath) ? list_make2(join->innerjoinpath, join->outerjoinpath)
-                                 : list_make2(join->outerjoinpath, join->innerjoinpath);
-    if (!rows_pass) inputs = list_truncate(inputs, 1);
-  } else if (IsA(path, SortPath)) {
-    inputs = list_make1(castNode(SortPath, path)->subpath);
-  } else if (IsA(path, GatherPath)) {
-    inputs = list_make1(castNode(GatherPath, path)->subpath);
-  } else if (IsA(path, GatherMergePath)) {
-    inputs = list_make1(castNode(GatherMergePath, path)->subpath);
-  } else if (path->pathtype == T_SeqScan) {
-    return (kTableRowTime * path->parent->tuples + kTablePageTime * path->parent->pages) /
-           (path->parallel_workers + 1);
+// An ordering gains the most, so it comes before a range.
+Offer* best_offer(List* offers) {
+  for (Offer* offer : Each<Offer>(offers)) {
+    if (offer->ordering != nullptr) return offer;
   }
-  double time = IsA(path, GatherPath) || IsA(path, GatherMergePath) ? kWorkerStartTime : 0;
-  for (Path* input : Each<Path>(inputs)) time += table_scan_time(input, rows_pass);
-  return time;
+  return static_cast<Offer*>(linitial(offers));
 }
 
-// The joins of `search`, with no output: that might fail on a row that a range would have rejected.
-Path* joins_alone(PlannerInfo* root, Path* search) {
-  while (IsA(search, ProjectionPath) || IsA(search, IncrementalSortPath)) {
-    search = static_cast<Path*>(linitial(ordered_inputs_of(search)));
+Path* search_for(PlannerInfo* root, int count, List* inputs, List* offers, const Offer& offer) {
+  RelOptInfo* table = top_parent_of(root, offer.scan->parent);
+  Relids joined = nullptr;
+  for (const RelOptInfo* input : Each<RelOptInfo>(inputs))
+    joined = bms_union(joined, input->relids);
+  // A long list of joins is planned in parts.
+  if (!list_member_ptr(inputs, table) || !bms_is_subset(root->all_baserels, joined)) return nullptr;
+
+  if (offer.scan->pathkeys == NIL) offer.scan->pathkeys = order_of_any_scan(root, table);
+  Path* scan = offered_scan(root, offers, table, offer.scan->pathkeys);
+  Path* search = scan != nullptr ? plan_search(root, count, inputs, scan) : nullptr;
+  return search != nullptr && joins_by_lookups(search) ? search : nullptr;
+}
+
+void decline(Offer& offer, List* inputs) {
+  if (offer.instead == nullptr || !list_member_ptr(inputs, offer.instead->parent)) return;
+  RelOptInfo* table = offer.instead->parent;
+  add_path(table, std::exchange(offer.instead, nullptr));
+  set_cheapest(table);
+}
+
+RelOptInfo* on_join_search(PlannerInfo* root, int count, List* inputs) {
+  List* offers = static_cast<List*>(std::exchange(root->join_search_private, nullptr));
+  if (offers == NIL) return plan_joins(root, count, inputs);
+
+  // Adding a path frees those that it displaces, so the others come before any join refers to them.
+  Offer* best = best_offer(offers);
+  for (Offer* offer : Each<Offer>(offers)) {
+    if (offer != best) decline(*offer, inputs);
   }
-  return &create_projection_path(root, search->parent, search, create_empty_pathtarget())->path;
-}
-
-// Other scans have plans or connections of their own, which cannot be made twice.
-bool scans_only_tables(const PlannerInfo* root) {
-  for (const RelOptInfo* table : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
-    if (table == nullptr) continue;
-    const RangeTblEntry* entry = planner_rt_fetch(table->relid, root);
-    if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_FOREIGN_TABLE ||
-        entry->tablesample != nullptr) {
-      return false;
-    }
-  }
-  return true;
-}
-
-// The server would have the node read such a parameter from a row, even for its LIMIT.
-bool returns_parameter(const Query* query) {
-  for (const TargetEntry* column : Each<TargetEntry>(query->targetList)) {
-    if (!IsA(column->expr, Const) && !contain_var_clause(as_node(column->expr))) return true;
-  }
-  return false;
-}
-
-bool has_constant_limit(const Query* query) {
-  return IsA(query->limitCount, Const) &&
-         (query->limitOffset == nullptr || IsA(query->limitOffset, Const));
-}
-
-Plan* make_plan(PlannerInfo* root, RelOptInfo* /*ordered*/, CustomPath* path, List* targets,
-                List* /*clauses*/, List* plans) {
-  const Query* query = root->parse;
-  CustomScan* node = makeNode(CustomScan);
-  node->scan.plan.targetlist = targets;
-  node->flags = path->flags;
-  node->custom_scan_tlist = static_cast<List*>(copyObjectImpl(targets));
-  node->custom_plans = plans;
-  node->custom_exprs = list_make1(query->limitCount);
-  if (query->limitOffset != nullptr) {
-    node->custom_exprs = lappend(node->custom_exprs, query->limitOffset);
-  }
-  node->custom_private = path->custom_private;
-  node->methods = GetCustomScanMethods(kJoinNodeName, false);
-  return &node->scan.plan;
-}
-
-const CustomPathMethods kPathMethods = {kJoinNodeName, make_plan, nullptr};
-
-Path* join_search_path(PlannerInfo* root, RelOptInfo* ordered, Path* search, Path* sort) {
-  const auto* gather = METRICDB_AS(GatherMergePath, sort);
-  const JoinSpec spec{.least_sort_time = table_scan_time(sort, false),
-                      .full_sort_time = table_scan_time(sort, true),
-                      .join_row_time = join_row_time(search),
-                      .processes = gather != nullptr ? gather->num_workers + 1 : 1};
-  double search_time = 0;
-  for (Path* scan : Each<Path>(ordered_scans_under(search))) {
-    search_time += spec_of(scan)->first_search_time;
-  }
-  CustomPath* join = makeNode(CustomPath);
-  Path& path = join->path;
-  path = *sort;
-  path.type = T_CustomPath;
-  path.pathtype = T_CustomScan;
-  path.parent = ordered;
-  path.parallel_safe = false;
-  path.startup_cost = path.total_cost = std::min(sort->total_cost, cost_of(search_time));
-  join->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
-  join->custom_paths = list_make3(search, sort, joins_alone(root, search));
-  join->custom_private = list_make1(pack<JoinSpec>({&spec, 1}));
-  join->methods = &kPathMethods;
-  return &path;
-}
-
-// A sort can be read backwards, so a cursor over it can without being declared SCROLL. A Material
-// node gives the same to other plans, and stores nothing unless it is asked to. It also keeps a
-// LIMIT from an Incremental Sort beneath it.
-Path* materialized(RelOptInfo* ordered, Path* path) {
-  Path* material = &create_material_path(path->parent, path)->path;
-  material->parent = ordered;
-  material->pathtarget = path->pathtarget;
-  material->startup_cost = path->startup_cost;
-  material->total_cost = path->total_cost;
-  return material;
-}
-
-bool is_single_scan(Path* path) {
-  if (auto* projection = METRICDB_AS(ProjectionPath, path)) path = projection->subpath;
-  return spec_of(path) != nullptr;
+  Path* search = search_for(root, count, inputs, offers, *best);
+  if (search == nullptr) decline(*best, inputs);
+  RelOptInfo* joined = plan_joins(root, count, inputs);
+  if (search != nullptr) add_join_search_path(root, joined, search, best->ordering);
+  root->join_search_private = offers;
+  return joined;
 }
 
 }  // namespace
 
-bool can_search_join(PlannerInfo* root) {
+bool can_search_join(PlannerInfo* root, const RelOptInfo* table, const Ordering* ordering) {
   const Query* query = root->parse;
-  return enable_seqscan && enable_sort && query->sortClause != NIL &&
-         limit_counts_scanned_rows(root) && query->limitOption != LIMIT_OPTION_WITH_TIES &&
-         query->commandType == CMD_SELECT && query->rowMarks == NIL && scans_only_tables(root) &&
-         !contain_subplans(query->limitCount) && !contain_subplans(query->limitOffset) &&
-         (has_constant_limit(query) || !returns_parameter(query)) &&
-         !has_volatile_part(root, expressions_of(query)) &&
-         !has_unshareable_subplan(root, expressions_of(query));
+  if (!is_joined(root, table) || !bms_is_empty(table->lateral_relids) || !enable_seqscan ||
+      !enable_sort || !enable_nestloop || query->commandType != CMD_SELECT ||
+      query->rowMarks != NIL) {
+    return false;
+  }
+  if (ordering == nullptr) {
+    // The node finishes a search before it returns a row, which does not suit a bare LIMIT.
+    if (IS_OTHER_REL(table) || (root->tuple_fraction > 0 && root->query_pathkeys == NIL))
+      return false;
+  } else if (ordering->limit_kind == LimitKind::kHint || ordering->outer != nullptr ||
+             (IS_OTHER_REL(table) && ordering->pathkeys == NIL)) {
+    return false;
+  }
+  for (const RelOptInfo* input : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
+    if (input != nullptr && !can_scan_twice(planner_rt_fetch(input->relid, root))) return false;
+  }
+  Node* expressions = expressions_of(query);
+  return !has_volatile_part(root, expressions) && !has_unshareable_subplan(root, expressions);
 }
 
-void reserve_for_join_search(const RelOptInfo* table, Path* scan) {
-  const auto* cheapest = static_cast<Path*>(linitial(table->pathlist));
-  scan->startup_cost = 0;
-  scan->total_cost = std::max(scan->total_cost, 2 * cheapest->total_cost);
+void offer_to_join(PlannerInfo* root, Path* scan, const Ordering* ordering, Path* instead) {
+  root->join_search_private =
+      lappend(static_cast<List*>(root->join_search_private), keep(Offer{scan, ordering, instead}));
 }
 
-void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo* ordered) {
-  // The list is in order of total cost.
-  Path* search = nullptr;
-  Path* sort = nullptr;
-  for (Path* path : Each<Path>(ordered->pathlist)) {
-    Path*& cheapest = ordered_scans_under(path) != NIL ? search : sort;
-    if (cheapest == nullptr) cheapest = path;
-  }
-  if (search == nullptr) return;
-  if (sort != nullptr && IS_JOIN_REL(input) && can_search_join(root)) {
-    ordered->pathlist = list_make1(join_search_path(root, ordered, search, sort));
-    return;
-  }
-  // The server plans no cursor in parallel.
-  if (root->glob->parallelModeOK && !has_varying_limit(root)) return;
-  for (int at = 0; at < list_length(ordered->pathlist); ++at) {
-    auto* path = static_cast<Path*>(list_nth(ordered->pathlist, at));
-    if (ordered_scans_under(path) == NIL || is_single_scan(path)) continue;
-    lfirst(list_nth_cell(ordered->pathlist, at)) = materialized(ordered, path);
-  }
+void install_join_search_hook() {
+  next_hook = join_search_hook;
+  join_search_hook = on_join_search;
 }
 
 }  // namespace metricdb::pg

@@ -1,21 +1,23 @@
-// ORDER BY distance LIMIT k over a join, where the other tables may reject most rows.
+// A search under a join, where the other tables may reject most rows.
 //
-// No estimate says whether to search and then join, or to join and then sort. So both plans go
-// under one MetricJoinSearch node, which decides while it runs.
+// No estimate says whether to search and then join, or to join without the index. So the joins are
+// planned twice, and both plans go under one MetricJoinSearch node, which decides while it runs.
+// The node returns all the rows that the query needs, and the server sorts or groups them as usual.
 #pragma once
 
-#include "pg/planner/nodes.h"
+#include "pg/planner/ordering.h"
 
 namespace metricdb::pg {
 
-// True if running part of the query and starting again changes nothing.
-bool can_search_join(PlannerInfo* root);
+// True if a scan of `table` may be offered: running part of the joins and starting again changes
+// nothing. `ordering` is null for a range.
+bool can_search_join(PlannerInfo* root, const RelOptInfo* table, const Ordering* ordering);
 
-// Gives an ordered scan costs with which it outlives the planning of the joins, and yet never
-// becomes part of the plan that sorts.
-void reserve_for_join_search(const RelOptInfo* table, Path* scan);
+// Keeps a MetricScan for the second planning of the joins. `instead` is added to the table's paths
+// if that does not use the scan, and may be null.
+void offer_to_join(PlannerInfo* root, Path* scan, const Ordering* ordering, Path* instead);
 
-// Finishes the paths of the query's sorted result that take their order from a search.
-void finish_ordered_paths(PlannerInfo* root, const RelOptInfo* input, RelOptInfo* ordered);
+// Called once, when the library is loaded.
+void install_join_search_hook();
 
 }  // namespace metricdb::pg

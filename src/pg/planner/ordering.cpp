@@ -23,21 +23,6 @@ bool is_ascending(const PathKey* key) {
 #endif
 }
 
-// The expressions that are known to equal the sort key, those of a partition included.
-List* members_of(const PathKey* key, [[maybe_unused]] const RelOptInfo* table) {
-#if PG_VERSION_NUM >= 180000
-  List* members = NIL;
-  EquivalenceMemberIterator iterator;
-  setup_eclass_member_iterator(&iterator, key->pk_eclass, table->relids);
-  while (EquivalenceMember* member = eclass_member_iterator_next(&iterator)) {
-    members = lappend(members, member);
-  }
-  return members;
-#else
-  return key->pk_eclass->ec_members;
-#endif
-}
-
 // True if a scan may compute `expression`, which may be null, as often as it likes.
 bool scan_can_compute(Node* expression) {
   return expression == nullptr ||
@@ -46,10 +31,10 @@ bool scan_can_compute(Node* expression) {
           !contain_agg_clause(expression));
 }
 
-// The ways in which a scan of `table` can compute `key`, as SortKey.
+// The ways to compute `key` from the columns of `table`, which the query names, as SortKey.
 List* spellings_of(const RelOptInfo* table, const PathKey* key) {
   List* spellings = NIL;
-  for (const EquivalenceMember* member : Each<EquivalenceMember>(members_of(key, table))) {
+  for (const EquivalenceMember* member : Each<EquivalenceMember>(key->pk_eclass->ec_members)) {
     Node* expression = as_node(member->em_expr);
     if (key->pk_eclass->ec_has_volatile || !bms_equal(member->em_relids, table->relids) ||
         !scan_can_compute(expression)) {
@@ -65,22 +50,24 @@ List* spellings_of(const RelOptInfo* table, const PathKey* key) {
   return spellings;
 }
 
-// An Ordering by `key` alone, if that puts the rows nearest to some query first.
+// An Ordering by `score` alone, if that puts the rows nearest to some query first.
 std::optional<Ordering> nearest_first(PlannerInfo* root, const MetricIndex& index,
-                                      const SortKey& key) {
-  const auto measure = match_measure(root, index, key.expression);
+                                      const SortKey& score) {
+  List* keys = in_terms_of(root, index.table(), list_make1(keep(score)));
+  const auto measure =
+      match_measure(root, index, static_cast<SortKey*>(linitial(keys))->expression);
   if (!measure || !measure->keeps_order || measure->cap != nullptr) return {};
   const TypeCacheEntry* type =
-      lookup_type_cache(exprType(key.expression), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
-  if (key.sort_operator != (measure->score.rises() ? type->lt_opr : type->gt_opr)) return {};
-  return Ordering{.measure = *measure, .sort_keys = list_make1(keep(key))};
+      lookup_type_cache(exprType(score.expression), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  if (score.sort_operator != (measure->score.rises() ? type->lt_opr : type->gt_opr)) return {};
+  return Ordering{.measure = *measure, .score = score, .sort_keys = keys};
 }
 
-// `clauses` are SortGroupClause. Null unless the scan can sort by them all.
-List* keys_of(PlannerInfo* root, RelOptInfo* table, List* clauses) {
+// `clauses` are SortGroupClause. Null unless a scan can sort by them all.
+List* keys_of(const Query* query, List* clauses) {
   List* keys = NIL;
   for (SortGroupClause* clause : Each<SortGroupClause>(clauses)) {
-    Node* key = in_terms_of(root, table, get_sortgroupclause_expr(clause, root->parse->targetList));
+    Node* key = get_sortgroupclause_expr(clause, query->targetList);
     if (!OidIsValid(clause->sortop) || !scan_can_compute(key)) return NIL;
     keys = lappend(keys, keep(SortKey{key, clause->sortop, clause->nulls_first}));
   }
@@ -100,46 +87,50 @@ bool set_limit(Ordering& ordering, LimitKind kind, Node* limit, Node* offset) {
   return true;
 }
 
-// Whether the rows that a LIMIT counts are the very ones that it is given.
-bool limit_is_exact(const Query* query) {
-  return query->limitOption != LIMIT_OPTION_WITH_TIES && query->rowMarks == NIL;
-}
-
-void limit_ranks(PlannerInfo* root, const RelOptInfo* table, Ordering& ordering) {
+// A rank's ties all have to be seen before the server sorts by it.
+void limit_ranks(PlannerInfo* root, Ordering& ordering) {
   ordering.reads_ties = true;
   const auto top = top_rows_of(root);
-  if (top && IsA(top->key, WindowFunc) && top->order->sortop == Int8LessOperator &&
-      !is_joined(root, table)) {
+  const bool is_cut_by_rank =
+      top && IsA(top->key, WindowFunc) && top->order->sortop == Int8LessOperator;
+  const bool is_cut_by_score = top && root->sort_pathkeys != NIL &&
+                               linitial(root->sort_pathkeys) == linitial(ordering.pathkeys);
+  if (const auto last = last_wanted_rank(root)) {
+    // Rows that share a dense rank are a group.
+    if (last->is_dense) {
+      ordering.group_keys =
+          keys_of(root->parse, linitial_node(WindowClause, root->parse->windowClause)->orderClause);
+    }
+    if (!last->is_dense || ordering.group_keys != NIL) {
+      set_limit(ordering, LimitKind::kGroups, last->rank, nullptr);
+    }
+  } else if (is_cut_by_rank || is_cut_by_score) {
     set_limit(ordering, LimitKind::kGroups, top->limit, top->offset);
-  } else if (Node* last = last_wanted_rank(root);
-             last != nullptr && is_integer_type(exprType(last))) {
-    set_limit(ordering, LimitKind::kHint, last, nullptr);
-  } else if (top && pathkeys_contained_in(root->sort_pathkeys, root->query_pathkeys)) {
-    set_limit(ordering, LimitKind::kHint, top->limit, top->offset);
   }
 }
 
-void limit_sorted_rows(PlannerInfo* root, const RelOptInfo* table, Ordering& ordering) {
+void limit_sorted_rows(PlannerInfo* root, Ordering& ordering) {
   const Query* query = root->parse;
   // From 1 up it is a count of rows, which may come from an outer query's LIMIT. A cursor has a
   // fraction.
   if (root->tuple_fraction >= 1) ordering.planned_results = root->tuple_fraction;
   ordering.stops_early = root->tuple_fraction > 0 && root->sort_pathkeys != NIL &&
                          pathkeys_contained_in(root->sort_pathkeys, root->query_pathkeys);
-  const bool has_all_keys = list_length(ordering.pathkeys) == list_length(root->query_pathkeys);
-  ordering.reads_ties = !has_all_keys || query->limitOption == LIMIT_OPTION_WITH_TIES;
-  if (limit_counts_scanned_rows(root)) {
-    const bool is_exact = has_all_keys && limit_is_exact(query) && !is_joined(root, table);
-    set_limit(ordering, is_exact ? LimitKind::kRows : LimitKind::kHint, query->limitCount,
-              query->limitOffset);
-  }
+  ordering.reads_ties = list_length(ordering.pathkeys) < list_length(root->query_pathkeys) ||
+                        query->limitOption == LIMIT_OPTION_WITH_TIES;
+  if (!limit_counts_scanned_rows(root)) return;
+  // A row that cannot be locked does not count.
+  const LimitKind kind = query->rowMarks != NIL ? LimitKind::kHint
+                         : ordering.reads_ties  ? LimitKind::kGroups
+                                                : LimitKind::kRows;
+  set_limit(ordering, kind, query->limitCount, query->limitOffset);
 }
 
 // The query asks for this order. If the scan cannot compute all of its keys, the server adds an
 // incremental sort for the rest.
 std::optional<Ordering> match_sort(PlannerInfo* root, const MetricIndex& index) {
   if (root->query_pathkeys == NIL) return {};
-  const RelOptInfo* table = index.table();
+  const RelOptInfo* table = top_parent_of(root, index.table());
   std::optional<Ordering> ordering;
   for (const SortKey* key :
        Each<SortKey>(spellings_of(table, linitial_node(PathKey, root->query_pathkeys)))) {
@@ -149,28 +140,26 @@ std::optional<Ordering> match_sort(PlannerInfo* root, const MetricIndex& index) 
   for (int at = 1; at < list_length(root->query_pathkeys) && !is_joined(root, table); ++at) {
     List* spellings = spellings_of(table, list_nth_node(PathKey, root->query_pathkeys, at));
     if (spellings == NIL) break;
-    ordering->sort_keys = lappend(ordering->sort_keys, linitial(spellings));
+    ordering->sort_keys = list_concat(
+        ordering->sort_keys, in_terms_of(root, index.table(), list_truncate(spellings, 1)));
   }
   ordering->pathkeys =
       list_truncate(list_copy(root->query_pathkeys), list_length(ordering->sort_keys));
-  only_ranks_rows(root) ? limit_ranks(root, table, *ordering)
-                        : limit_sorted_rows(root, table, *ordering);
+  only_ranks_rows(root) ? limit_ranks(root, *ordering) : limit_sorted_rows(root, *ordering);
   return ordering;
 }
 
 // The k best groups are among those of the rows up to the kth group's first. The scan returns just
 // these rows, and the server groups and sorts them as it would have all.
 std::optional<Ordering> match_groups(PlannerInfo* root, const MetricIndex& index) {
-  RelOptInfo* table = index.table();
   const auto top = top_rows_of(root);
-  Node* best = top && !is_joined(root, table) ? best_of_each_group(root, *top) : nullptr;
+  Node* best = top ? best_of_each_group(root, *top) : nullptr;
   if (best == nullptr || !scan_can_compute(best)) return {};
-  auto ordering = nearest_first(
-      root, index, {in_terms_of(root, table, best), top->order->sortop, top->order->nulls_first});
+  auto ordering = nearest_first(root, index, {best, top->order->sortop, top->order->nulls_first});
   if (!ordering) return {};
   const Query* query = root->parse;
   ordering->group_keys =
-      keys_of(root, table, query->hasDistinctOn ? query->distinctClause : query->groupClause);
+      keys_of(query, query->hasDistinctOn ? query->distinctClause : query->groupClause);
   ordering->reads_ties = true;
   if (ordering->group_keys == NIL ||
       !set_limit(*ordering, LimitKind::kGroups, top->limit, top->offset)) {
@@ -185,23 +174,33 @@ std::optional<Ordering> match_joined_query(PlannerInfo* root, const MetricIndex&
   RelOptInfo* table = index.table();
   const Query* query = root->parse;
   if (query->sortClause == NIL || !is_joined(root, table) || !limit_counts_scanned_rows(root) ||
-      !limit_is_exact(query) || root->join_info_list != NIL || root->placeholder_list != NIL ||
+      query->limitOption == LIMIT_OPTION_WITH_TIES || query->rowMarks != NIL ||
+      root->join_info_list != NIL || root->placeholder_list != NIL ||
       !bms_is_empty(table->lateral_referencers)) {
     return {};
   }
-  List* keys = keys_of(root, table, query->sortClause);
+  List* keys = keys_of(query, query->sortClause);
   auto ordering = keys != NIL ? nearest_first(root, index, *static_cast<SortKey*>(linitial(keys)))
                               : std::nullopt;
   if (!ordering || !contain_var_clause(ordering->measure.query) ||
       !set_limit(*ordering, LimitKind::kRows, query->limitCount, query->limitOffset)) {
     return {};
   }
-  ordering->sort_keys = keys;
+  ordering->sort_keys = in_terms_of(root, table, keys);
   ordering->outer = other_tables(root, table);
   return ordering;
 }
 
 }  // namespace
+
+List* in_terms_of(PlannerInfo* root, RelOptInfo* table, const List* keys) {
+  List* translated = NIL;
+  for (const SortKey* key : Each<SortKey>(keys)) {
+    translated = lappend(translated, keep(SortKey{in_terms_of(root, table, key->expression),
+                                                  key->sort_operator, key->nulls_first}));
+  }
+  return translated;
+}
 
 std::optional<Ordering> match_ordering(PlannerInfo* root, const MetricIndex& index) {
   if (auto ordering = match_groups(root, index)) return ordering;

@@ -67,10 +67,12 @@ bool can_search(const IndexUse& use, const Range& range) {
 bool can_order(PlannerInfo* root, const IndexUse& use) {
   RelOptInfo* table = use.index.table();
   if (!use.ordering || !enable_indexscan) return false;
-  // A sort would evaluate the query only if the join leaves a row, and only a MetricJoinSearch can
-  // find that out first.
-  if (use.ordering->pathkeys != NIL && is_joined(root, table) &&
-      may_fail(use.ordering->measure.query) && !can_search_join(root)) {
+  // Under a join, only a MetricJoinSearch can stop at a group, or find out first whether the joins
+  // leave a row on which a sort would evaluate the query.
+  const Ordering& ordering = *use.ordering;
+  if (is_joined(root, table) && ordering.outer == nullptr &&
+      (ordering.pathkeys == NIL || may_fail(ordering.measure.query)) &&
+      !can_search_join(root, table, &ordering)) {
     return false;
   }
   return use.index.is_built_in() || !hides_rows(root, table) ||
@@ -112,11 +114,10 @@ class PathMaker {
   void run() {
     choose_ordered_scan();
     const bool replaces_all = ordered_ != nullptr && should_replace_all();
-    const bool serves_join = ordered_ != nullptr && ordered_->pathkeys != NIL &&
-                             is_joined(root_, table_) && can_search_join(root_);
+    const bool serves_join = ordered_ != nullptr && spec_of(ordered_)->serves_join;
     // The plan that takes over from a search of a join must not depend on the same index.
-    if (!replaces_all && !serves_join) served_ranges_ = NIL;
-    const int paths_before = added_;
+    if (replaces_all || serves_join) served_ranges_ = ordered_search_->ranges;
+    may_offer_range_ = !serves_join && can_search_join(root_, table_, nullptr);
     for (const IndexUse* use : Each<IndexUse>(uses_)) {
       for (const Range* range : Each<Range>(use->ranges)) {
         if (is_searchable(*use, *range)) add_range_paths(*use, *range);
@@ -125,10 +126,10 @@ class PathMaker {
     add_union_paths();
     charge_for_ordering(root_, table_, uses_);
     if (ordered_ == nullptr) return;
+    if (serves_join) return offer_to_join(root_, ordered_, ordering_, served_range_scan());
 
     // A range around another query may be the better search, and costs have to decide.
-    if (replaces_all && added_ == paths_before) table_->pathlist = table_->partial_pathlist = NIL;
-    if (serves_join) reserve_for_join_search(table_, ordered_);
+    if (replaces_all && !has_range_path_) table_->pathlist = table_->partial_pathlist = NIL;
     add_path(table_, ordered_);
   }
 
@@ -138,10 +139,31 @@ class PathMaker {
     return scan != nullptr ? &scan->path : nullptr;
   }
 
-  void add(Path* path) {
+  // The ordered scan's search without its order. Null if that has no radius.
+  Path* served_range_scan() {
+    for (const Range* range : Each<Range>(ordered_search_->ranges)) {
+      if (has_radius(range->comparison) && equal(range->measure.query, ordering_->measure.query) &&
+          !IS_OTHER_REL(table_)) {
+        SearchChoice* search = keep(*ordered_search_);
+        search->ranges = list_make1(const_cast<Range*>(range));
+        return make({.searches = list_make1(search)});
+      }
+    }
+    return nullptr;
+  }
+
+  // A range that is known to be wide is left to costs.
+  void add_range_scan(ScanChoice choice) {
+    Path* path = make(choice);
     if (path == nullptr) return;
-    add_path(table_, path);
-    ++added_;
+    has_range_path_ = true;
+    if (may_offer_range_ && choice.outer == nullptr &&
+        path->total_cost < static_cast<Path*>(linitial(table_->pathlist))->total_cost) {
+      choice.serves_join = true;
+      offer_to_join(root_, make(choice), nullptr, path);
+    } else {
+      add_path(table_, path);
+    }
   }
 
   void choose_ordered_scan() {
@@ -150,7 +172,8 @@ class PathMaker {
       const Ordering& ordering = *use->ordering;
       Relids outer = ordering.outer != nullptr ? ordering.outer : table_->lateral_relids;
       SearchChoice* search = search_around(*use, ordering.measure.query, outer, true);
-      Path* path = make({list_make1(search), nullptr, &ordering, outer});
+      Path* path = make({list_make1(search), nullptr, &ordering, outer,
+                         can_search_join(root_, table_, &ordering)});
       if (path == nullptr || (ordered_ != nullptr && path->total_cost >= ordered_->total_cost)) {
         continue;
       }
@@ -161,10 +184,7 @@ class PathMaker {
       }
       ordered_ = path;
       ordering_ = &ordering;
-      served_ranges_ = NIL;
-      for (const Range* range : Each<Range>(search->ranges)) {
-        served_ranges_ = lappend(served_ranges_, range->clause);
-      }
+      ordered_search_ = search;
     }
   }
 
@@ -184,13 +204,13 @@ class PathMaker {
 
   bool is_searchable(const IndexUse& use, const Range& range) const {
     return has_radius(range.comparison) && can_search(use, range) &&
-           !list_member_ptr(served_ranges_, range.clause);
+           !list_member_ptr(served_ranges_, &range);
   }
 
   void add_range_paths(const IndexUse& use, const Range& range) {
     const auto add_given = [&](Relids outer) {
-      add(make({.searches = list_make1(search_around(use, range.measure.query, outer, false)),
-                .outer = outer}));
+      add_range_scan({.searches = list_make1(search_around(use, range.measure.query, outer, false)),
+                      .outer = outer});
     };
     Relids needed = outer_tables(table_, range.clause);
     add_given(needed);
@@ -247,7 +267,7 @@ class PathMaker {
       if (list_length(searches) < list_length(alternatives)) continue;
       ++unions;
       correct_union_rows(root_, table_, clause);
-      add(make({searches, clause, nullptr, outer_tables(table_, clause)}));
+      add_range_scan({searches, clause, nullptr, outer_tables(table_, clause)});
     }
   }
 
@@ -257,8 +277,10 @@ class PathMaker {
   Baseline baseline_;
   Path* ordered_ = nullptr;  // the cheapest ordered scan
   const Ordering* ordering_ = nullptr;
-  List* served_ranges_ = NIL;  // the RestrictInfo that need no scan besides that one
-  int added_ = 0;
+  const SearchChoice* ordered_search_ = nullptr;
+  List* served_ranges_ = NIL;     // of Range: those that need no scan besides that one
+  bool may_offer_range_ = false;  // to the join
+  bool has_range_path_ = false;
 };
 
 }  // namespace

@@ -21,8 +21,9 @@ enum PathPart { kSpecsOfPath, kOperandsOfPath };
 
 // The server treats costs within 1% of each other as equal.
 constexpr double kJustCheaper = 0.98;
-// For an ordering whose reader is not known, such as a cursor.
-constexpr double kGuessedResults = 16;
+// A batch that falls short costs a second walk, so these err on the large side.
+constexpr double kRowsPerGroup = 4;
+constexpr double kTiesPerResult = 3;  // whole numbers tie often
 
 Plan* make_plan(PlannerInfo* /*root*/, RelOptInfo* table, CustomPath* path, List* targets,
                 List* clauses, List* children) {
@@ -76,26 +77,7 @@ bool is_key_not_null_test(const MetricIndex& index, const RestrictInfo* clause) 
          equal(without_relabeling(as_node(test->arg)), without_relabeling(index.key(index.column)));
 }
 
-// A growing array in the planner's memory.
-template <class T>
-class Items {
- public:
-  int size() const { return list_length(items_); }
-  void add(const T& item) { items_ = lappend(items_, keep(item)); }
-  Slice since(int first) const { return {first, size() - first}; }
-
-  Const* packed() const {
-    auto* array = static_cast<T*>(palloc(size() * sizeof(T)));
-    T* next = array;
-    for (const T* item : Each<T>(items_)) *next++ = *item;
-    return pack<T>({array, next});
-  }
-
- private:
-  List* items_ = NIL;
-};
-
-class ScanBuilder {
+class ScanBuilder : SpecBuilder {
  public:
   ScanBuilder(PlannerInfo* root, RelOptInfo* table, const ScanChoice& choice)
       : root_(root),
@@ -123,7 +105,7 @@ class ScanBuilder {
     path.parent = table_;
     path.pathtarget = table_->reltarget;
     path.param_info = parameters_;
-    path.parallel_safe = table_->consider_parallel && is_parallel_safe(root_, as_node(operands_)) &&
+    path.parallel_safe = table_->consider_parallel && is_parallel_safe(root_, as_node(operands)) &&
                          (alternative.child == nullptr || alternative.child->parallel_safe);
     path.pathkeys = choice_.ordering != nullptr ? choice_.ordering->pathkeys : NIL;
     estimate(path, alternative);
@@ -131,19 +113,13 @@ class ScanBuilder {
     scan->custom_paths = alternative.child != nullptr ? list_make1(alternative.child) : NIL;
     scan->custom_private =
         list_make2(list_make5(pack<ScanSpec>({&spec_, 1}), searches_.packed(), ranges_.packed(),
-                              filters_.packed(), keys_.packed()),
-                   operands_);
+                              filters_.packed(), keys.packed()),
+                   operands);
     scan->methods = &kPathMethods;
     return scan;
   }
 
  private:
-  Operand operand(Node* expression) {
-    if (expression == nullptr) return kNoOperand;
-    operands_ = lappend(operands_, expression);
-    return list_length(operands_) - 1;
-  }
-
   Operand conjunction(List* conditions) {
     return conditions != NIL ? operand(as_node(make_ands_explicit(conditions))) : kNoOperand;
   }
@@ -195,34 +171,29 @@ class ScanBuilder {
     search_time_ += model.time_to_find(last_search_.expected_rows);
   }
 
-  Slice add_keys(List* keys) {
-    const int first = keys_.size();
-    for (const SortKey* key : Each<SortKey>(keys)) {
-      keys_.add({operand(key->expression), key->sort_operator, exprCollation(key->expression),
-                 key->nulls_first});
-    }
-    return keys_.since(first);
-  }
-
   void add_ordering(const Ordering& ordering) {
     OrderSpec& order = spec_.order;
     const Score& score = ordering.measure.score;
     order.query = query_of(ordering.measure);
     order.sort_keys = add_keys(ordering.sort_keys);
-    order.group_keys = add_keys(ordering.group_keys);
     order.limit = operand(ordering.limit);
     order.offset = operand(ordering.offset);
-    order.limit_kind = ordering.limit_kind;
+    // Under a join, the limit applies to the joined rows.
+    if (ordering.outer != nullptr || !is_joined(root_, table_)) {
+      order.limit_kind = ordering.limit_kind;
+      order.group_keys = add_keys(in_terms_of(root_, table_, ordering.group_keys));
+    }
     order.planned_results = std::max(ordering.planned_results, 0.0);
-    order.claims_order = ordering.group_keys == NIL;
-    order.reads_ties = ordering.reads_ties || order.sort_keys.count > 1;
-    order.has_integer_distance = score.integral_distance();
-    order.may_approximate_in_join = ordering.group_keys == NIL && root_->parse->rowMarks == NIL;
+    order.claims_order = ordering.pathkeys != NIL || ordering.outer != nullptr;
     order.may_approximate =
-        order.may_approximate_in_join && ordering.limit != nullptr && !is_joined(root_, table_);
+        (order.limit_kind != LimitKind::kHint || choice_.serves_join) && ordering.group_keys == NIL;
+    if (ordering.group_keys != NIL) order.rows_per_result *= kRowsPerGroup;
+    if (ordering.reads_ties || order.sort_keys.count > 1) {
+      score.integral_distance() ? order.rows_per_result *= kTiesPerResult : order.extra_rows = 1;
+    }
 
     // NaN sorts above every score, and the index keeps NULL beside it, at either end.
-    const bool nulls_first = ordering.first_key().nulls_first;
+    const bool nulls_first = ordering.score.nulls_first;
     order.nan_and_null_first = score.integral_distance() ? nulls_first : !score.rises();
     // min() and max() skip NULLs, so a NULL that comes first is not its group's best.
     order.misplaces_nulls =
@@ -272,35 +243,39 @@ class ScanBuilder {
   }
 
   AlternativePlan add_alternative(const Baseline& baseline) {
+    spec_.serves_join = choice_.serves_join;
     spec_.may_give_up = enable_seqscan && (enable_sort || choice_.ordering == nullptr);
     // A child would test rows a second time, and with its own copy of the conditions.
-    if (!spec_.may_give_up || spec_.is_volatile ||
+    if (!spec_.may_give_up || spec_.serves_join || spec_.is_volatile ||
         has_unshareable_subplan(root_, as_node(extract_actual_clauses(clauses_, false)))) {
       return {};
     }
     const bool may_be_wide = choice_.ordering != nullptr
                                  ? spec_.has_other_conditions && !is_joined(root_, table_)
                                  : has_unknown_radius_;
+    // Under an exact LIMIT a child sorts too, so that only the results are fetched a second time.
+    const Ordering* sorted =
+        spec_.order.limit_kind == LimitKind::kRows && choice_.ordering->pathkeys != NIL
+            ? choice_.ordering
+            : nullptr;
     const AlternativePlan alternative =
-        choose_alternative(root_, table_, baseline, parameters_, choice_.ordering, may_be_wide);
+        choose_alternative(root_, table_, baseline, parameters_, sorted, may_be_wide);
     spec_.alternative = alternative.kind;
-    spec_.child_sorts = alternative.child != nullptr && child_sorts(choice_.ordering);
+    spec_.child_sorts = alternative.child != nullptr && sorted != nullptr;
     spec_.processes = alternative.processes;
     return alternative;
   }
 
-  void estimate(Path& path, const AlternativePlan& alternative) {
+  void estimate(Path& path, const AlternativePlan& alternative) const {
     const double loops = loop_count(root_, choice_.outer);
     path.rows = parameters_ != nullptr ? parameters_->ppi_rows : table_->rows;
     path.startup_cost = cost_of(last_search_.model.time_to_find(0));
     path.total_cost = cost_of(search_time_) + fetch_cost(root_, table_, found_rows_, loops);
 
     if (const Ordering* ordering = choice_.ordering) {
-      const double results = std::min(
-          ordering->planned_results > 0 ? ordering->planned_results : kGuessedResults, found_rows_);
-      spec_.first_search_time = last_search_.model.time_to_find(results);
-      path.startup_cost = cost_of(spec_.first_search_time);
-      if (ordering->limit != nullptr && !(ordering->pathkeys != NIL && is_joined(root_, table_))) {
+      const double results = std::min(ordering->likely_results(), found_rows_);
+      path.startup_cost = cost_of(last_search_.model.time_to_find(results));
+      if (spec_.order.limit_kind != LimitKind::kHint || spec_.serves_join) {
         path.total_cost = path.startup_cost + fetch_cost(root_, table_, results, loops);
         // A Limit node above would account for it, but there is none.
         if (ordering->outer != nullptr || !limit_counts_scanned_rows(root_)) {
@@ -323,11 +298,10 @@ class ScanBuilder {
   List* clauses_;  // all that the scan applies, as RestrictInfo
 
   ScanSpec spec_;
-  List* operands_ = NIL;
+
   Items<SearchSpec> searches_;
   Items<RangeSpec> ranges_;
   Items<FilterSpec> filters_;
-  Items<KeySpec> keys_;
 
   List* range_clauses_ = NIL;   // of RestrictInfo
   List* filter_clauses_ = NIL;  // likewise

@@ -4,6 +4,7 @@
 #include "pg/planner/alternative.h"
 #include "pg/planner/filters.h"
 #include "pg/planner/ranges.h"
+#include "pg/planner/spec_builder.h"
 
 extern "C" {
 #include <nodes/extensible.h>
@@ -23,6 +24,7 @@ struct ScanChoice {
   RestrictInfo* either = nullptr;  // an OR
   const Ordering* ordering = nullptr;  // for a single search
   Relids outer = nullptr;              // the tables whose values the scan is given
+  bool serves_join = false;            // it is for a MetricJoinSearch
 };
 
 // Null if a join's other conditions guard an operand, and the scan cannot test them.

@@ -74,7 +74,7 @@ struct KeySpec {
   bool nulls_first;
 };
 
-// What LIMIT plus OFFSET, k, means to an ordered scan.
+// What LIMIT plus OFFSET, k, means to the node that returns the rows.
 enum class LimitKind : uint8_t {
   kHint,    // about k rows will be fetched, but it may be any number
   kRows,    // at most k will be
@@ -97,12 +97,16 @@ struct OrderSpec {
   LimitKind limit_kind = LimitKind::kHint;
   double planned_results = 0;  // stands in for a LIMIT that the scan is not given; 0 if unknown
   bool claims_order = false;   // false under GROUP BY, which needs only the right rows
-  bool reads_ties = false;     // the row after the last result will be fetched too
-  bool has_integer_distance = false;
   bool nan_and_null_first = false;  // NULL, NaN, then numbers upwards; otherwise numbers, NaN, NULL
   bool misplaces_nulls = false;     // the index serves only while it holds no NULL key
   bool may_approximate = false;
-  bool may_approximate_in_join = false;  // if a MetricJoinSearch steers the scan
+
+  // The first batch has so many rows for each result, and then some, to cover groups and ties.
+  double rows_per_result = 1;
+  double extra_rows = 0;
+
+  bool is_ordered() const { return query.value != kNoOperand; }
+  double rows_for(double results) const { return results * rows_per_result + extra_rows; }
 };
 
 struct ScanSpec {
@@ -121,28 +125,31 @@ struct ScanSpec {
   bool hides_work = false;            // row security or a security barrier applies
   bool may_give_up = false;           // false if the alternative is disabled by a setting
 
+  bool serves_join = false;  // a MetricJoinSearch steers the scan, and has the alternative
   Alternative alternative = Alternative::kTable;
   bool child_sorts = false;  // and returns only the first LIMIT plus OFFSET rows
   int processes = 1;         // that share the alternative's work
   double table_rows = 0;
   double table_pages = 0;
   RowTimes row_times{};
-  double first_search_time = 0;  // for the planned results
 };
 
 // The order of a MetricScan's custom_private.
 enum ScanPart { kScanPart, kSearchesPart, kRangesPart, kFiltersPart, kKeysPart };
 
-// The order of a MetricJoinSearch's children. The sample's plan is the search's, but for its
-// output.
-enum JoinPlan { kSearchPlan, kSortPlan, kSamplePlan, kJoinPlans };
-
-// The one item of a MetricJoinSearch's custom_private.
+// A MetricJoinSearch's custom_private is this and its KeySpec array. Its children are the plan that
+// starts with a search, and the other plan, which does without.
 struct JoinSpec {
-  double least_sort_time;  // what the plan that sorts takes, even if no row passes
-  double full_sort_time;   // what it takes if any does, before measuring those
-  double join_row_time;    // what the joins of the plan that searches spend on one row
-  int processes;           // that share the work of the plan that sorts
+  double least_other_time;  // what the other plan takes even if no row passes
+  double full_other_time;   // what it takes if any does, before measuring those
+  double join_row_time;     // what the joins spend on one row of the search
+  int processes;            // that share the other plan's work
+
+  LimitKind limit_kind = LimitKind::kHint;  // for a range, all of whose rows are returned
+  Operand limit = kNoOperand;
+  Operand offset = kNoOperand;
+  Slice score;
+  Slice group_keys;
 };
 
 // The items start after a header that keeps them aligned.

@@ -16,6 +16,11 @@ RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* table) {
   return link != nullptr ? find_base_rel(root, static_cast<int>(link->parent_relid)) : nullptr;
 }
 
+RelOptInfo* top_parent_of(PlannerInfo* root, RelOptInfo* table) {
+  while (RelOptInfo* parent = parent_of(root, table)) table = parent;
+  return table;
+}
+
 List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* clause) {
   const RelOptInfo* parent = parent_of(root, table);
   if (parent != nullptr && list_length(parent->joininfo) == list_length(table->joininfo)) {

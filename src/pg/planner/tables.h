@@ -8,6 +8,9 @@ namespace metricdb::pg {
 // The table that `table` is a partition or child of, or null.
 RelOptInfo* parent_of(PlannerInfo* root, const RelOptInfo* table);
 
+// The table that the query names: `table` itself, or its furthest parent.
+RelOptInfo* top_parent_of(PlannerInfo* root, RelOptInfo* table);
+
 // `clause` and, if it is a join clause of a partition, the parents' clauses that it was made from.
 // Joins are sized and costed from those.
 List* with_parents(PlannerInfo* root, const RelOptInfo* table, RestrictInfo* clause);

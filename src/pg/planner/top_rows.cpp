@@ -1,5 +1,7 @@
 #include "pg/planner/top_rows.h"
 
+#include "pg/planner/numbers.h"
+
 extern "C" {
 #include <access/htup_details.h>
 #include <catalog/pg_aggregate.h>
@@ -122,19 +124,26 @@ bool only_ranks_rows(const PlannerInfo* root) {
   return true;
 }
 
-Node* last_wanted_rank(const PlannerInfo* root) {
+// The server has already turned such a condition into one that stops the window.
+std::optional<LastRank> last_wanted_rank(const PlannerInfo* root) {
+  const WindowFunc* function = nullptr;
+  Node* rank = nullptr;
 #if PG_VERSION_NUM >= 170000
   for (const WindowFunc* call : Each<WindowFunc>(calls_of_kind(root->parse, T_WindowFunc))) {
     if (call->runCondition == NIL) continue;
-    return as_node(linitial_node(WindowFuncRunCondition, call->runCondition)->arg);
+    function = call;
+    rank = as_node(linitial_node(WindowFuncRunCondition, call->runCondition)->arg);
   }
-  return nullptr;
 #else
-  const List* conditions = linitial_node(WindowClause, root->parse->windowClause)->runCondition;
-  if (conditions == NIL) return nullptr;
-  const List* operands = linitial_node(OpExpr, conditions)->args;
-  return argument(operands, IsA(linitial(operands), WindowFunc) ? 1 : 0);
+  const auto* window = linitial_node(WindowClause, root->parse->windowClause);
+  for (const OpExpr* condition : Each<OpExpr>(window->runCondition)) {
+    const int side = IsA(linitial(condition->args), WindowFunc) ? 0 : 1;
+    function = METRICDB_AS(WindowFunc, argument(condition->args, side));
+    rank = argument(condition->args, 1 - side);
+  }
 #endif
+  if (function == nullptr || !is_integer_type(exprType(rank))) return {};
+  return LastRank{rank, function->winfnoid == F_DENSE_RANK_};
 }
 
 Node* best_of_each_group(const PlannerInfo* root, const TopRows& top) {

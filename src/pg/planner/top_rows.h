@@ -24,8 +24,12 @@ bool limit_counts_scanned_rows(const PlannerInfo* root);
 // True if the query's window functions only number its rows, all in one order.
 bool only_ranks_rows(const PlannerInfo* root);
 
-// The n of `rank <= n` in a query around this one, at which the server stops reading. May be null.
-Node* last_wanted_rank(const PlannerInfo* root);
+// The n of `rank <= n` or of the like in a query around this one, beyond which no row is wanted.
+struct LastRank {
+  Node* rank;
+  bool is_dense;
+};
+std::optional<LastRank> last_wanted_rank(const PlannerInfo* root);
 
 // The expression of which each group's least or greatest value is `top.key`, if nothing else in the
 // query depends on a group's other rows: min(x) with GROUP BY, or x with DISTINCT ON. May be null.
