@@ -365,12 +365,12 @@ bool RowFinder::next_of_child() {
   return false;
 }
 
-// A range would leave too few rows to tell anything. But a policy may come after it.
 bool RowFinder::next_of_sample() {
   while (draw_ < join->last_draw * spec_.table_rows / join->table_rows) {
     if (!rows_.fetch_random(draw_++, spec_.table_rows)) continue;
     join->rows_drawn += 1;
-    if (spec_.hides_work ? rows_.passes_quals() : rows_.passes_leading_quals()) return true;
+    if (spec_.samples_with_ranges ? rows_.passes_quals() : rows_.passes_leading_quals())
+      return true;
   }
   return false;
 }

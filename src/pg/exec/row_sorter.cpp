@@ -23,10 +23,16 @@ RowSorter::RowSorter(ScanState* scan, Operands& operands, TableRows& rows)
       keys_(operands.spec.order.sort_keys.of(operands.keys)),
       key_columns_(static_cast<AttrNumber*>(palloc(keys_.size() * sizeof(AttrNumber)))) {
   // Under a LIMIT it is quicker to fetch the few results again than to carry every row's columns.
-  // Volatile columns have to be computed after the sort.
+  // A computed column may be slow, volatile or fail, and has to wait until its row is returned.
   List* outputs = scan->ps.plan->targetlist;
-  const bool carries = operands.spec.order.limit_kind == LimitKind::kHint &&
-                       !contain_volatile_functions(as_node(outputs));
+  bool carries = operands.spec.order.limit_kind == LimitKind::kHint;
+  for (const TargetEntry* output : Each<TargetEntry>(outputs)) {
+    const auto is_output = [&](const KeySpec& key) {
+      return equal(operands.expression(key.value), output->expr);
+    };
+    carries = carries && (IsA(output->expr, Var) || IsA(output->expr, Const) ||
+                          std::ranges::any_of(keys_, is_output));
+  }
   List* columns = carries ? get_tlist_exprs(outputs, true) : NIL;
   carried_columns_ = list_length(columns);
 
@@ -90,8 +96,7 @@ TupleTableSlot* RowSorter::next() {
   slot_getallattrs(output_);
   if (carried_columns_ == 0) return rows_.project(id());
 
-  // WHERE CURRENT OF must not take the last row read for this one.
-  ExecClearTuple(scan_->ss_ScanTupleSlot);
+  rows_.stand_on(id());
   TupleTableSlot* result = ExecClearTuple(scan_->ps.ps_ResultTupleSlot);
   std::copy_n(output_->tts_values, carried_columns_, result->tts_values);
   std::copy_n(output_->tts_isnull, carried_columns_, result->tts_isnull);

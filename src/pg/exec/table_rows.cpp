@@ -73,6 +73,12 @@ TupleTableSlot* TableRows::project(RowId id) {
   return ExecProject(scan_->ps.ps_ProjInfo);
 }
 
+void TableRows::stand_on(RowId id) {
+  TupleTableSlot* slot = ExecStoreAllNullTuple(scan_->ss_ScanTupleSlot);
+  slot->tts_tid = address_of(id);
+  slot->tts_tableOid = RelationGetRelid(table());
+}
+
 bool TableRows::fetch_next_of_table() {
   if (table_scan_ == nullptr) {
     MemoryContext caller = MemoryContextSwitchTo(scan_->ps.state->es_query_cxt);

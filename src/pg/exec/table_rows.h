@@ -40,6 +40,9 @@ class TableRows {
   // Returns the node's output for such a row.
   TupleTableSlot* project(RowId id);
 
+  // Gives the slot such a row's address and no values, which is all that WHERE CURRENT OF reads.
+  void stand_on(RowId id);
+
   // True if the visibility map vouches for the row's page.
   bool is_on_visible_page(RowId id);
 

@@ -1,5 +1,7 @@
 #include "pg/planner/guards.h"
 
+#include "pg/planner/tables.h"
+
 extern "C" {
 #include <optimizer/clauses.h>
 }
@@ -40,6 +42,21 @@ bool may_fail(Node* expression) {
         return true;
     }
   });
+}
+
+bool joins_may_fail(PlannerInfo* root, RelOptInfo* table) {
+  table = top_parent_of(root, table);
+  for (const RestrictInfo* clause : Each<RestrictInfo>(table->joininfo)) {
+    if (may_fail(as_node(clause->clause))) return true;
+  }
+  for (const EquivalenceClass* equal_values : Each<EquivalenceClass>(root->eq_classes)) {
+    if (bms_is_subset(equal_values->ec_relids, table->relids)) continue;
+    for (const EquivalenceMember* member : Each<EquivalenceMember>(equal_values->ec_members)) {
+      if (bms_overlap(member->em_relids, table->relids) && may_fail(as_node(member->em_expr)))
+        return true;
+    }
+  }
+  return false;
 }
 
 std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clause, Relids outer) {

@@ -13,6 +13,9 @@ namespace metricdb::pg {
 // False only if evaluating `expression` certainly raises no error.
 bool may_fail(Node* expression);
 
+// The same for the conditions by which `table` is joined.
+bool joins_may_fail(PlannerInfo* root, RelOptInfo* table);
+
 // The conditions of the join that has `clause` that do not read `table`, as in
 // `LEFT JOIN items ON kind = 'vector' AND …`. A scan that is given the values of `outer` tests them
 // first. Nothing if there is one that it cannot test.

@@ -23,6 +23,14 @@ bool can_use(const IndexOptInfo* info) {
   return is_metric_index(info) && (info->indpred == NIL || info->predOK);
 }
 
+// Only the server's own scan can find a cursor's row.
+bool has_current_of(const RelOptInfo* table) {
+  for (const RestrictInfo* clause : Each<RestrictInfo>(table->baserestrictinfo)) {
+    if (IsA(clause->clause, CurrentOfExpr)) return true;
+  }
+  return false;
+}
+
 void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
   List* uses = NIL;
   bool has_ranges = false;
@@ -33,7 +41,7 @@ void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
     has_ranges = has_ranges || use->ranges != NIL;
     uses = lappend(uses, use);
   }
-  if (uses == NIL) return;
+  if (uses == NIL || has_current_of(table)) return;
   if (has_ranges) correct_rows(root, table);
   charge_for_ranges(root, table, uses);
   add_scan_paths(root, table, uses);

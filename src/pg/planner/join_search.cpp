@@ -161,9 +161,11 @@ bool can_search_join(PlannerInfo* root, const RelOptInfo* table, const Ordering*
     // The node finishes a search before it returns a row, which does not suit a bare LIMIT.
     if (IS_OTHER_REL(table) || (root->tuple_fraction > 0 && root->query_pathkeys == NIL))
       return false;
-  } else if (ordering->limit_kind == LimitKind::kHint || ordering->outer != nullptr ||
-             (IS_OTHER_REL(table) && ordering->pathkeys == NIL)) {
+  } else if (ordering->limit_kind == LimitKind::kHint || ordering->outer != nullptr) {
     return false;
+  } else if (IS_OTHER_REL(table)) {
+    // Merging partitions takes the query's sort key, and computes it even for the rows of a sample.
+    if (ordering->pathkeys == NIL || may_fail(ordering->measure.query)) return false;
   }
   for (const RelOptInfo* input : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
     if (input != nullptr && !can_scan_twice(planner_rt_fetch(input->relid, root))) return false;

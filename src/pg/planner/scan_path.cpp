@@ -221,6 +221,8 @@ class ScanBuilder : SpecBuilder {
     spec_.range_clauses = conjunction(extract_actual_clauses(range_clauses_, false));
     spec_.filter_clauses = conjunction(extract_actual_clauses(filter_clauses_, false));
     spec_.hides_work = hides_rows(root_, table_);
+    spec_.samples_with_ranges =
+        choice_.serves_join && (spec_.hides_work || joins_may_fail(root_, table_));
     spec_.table_rows = table_->tuples;
     spec_.table_pages = table_->pages;
     spec_.row_times.measure = measure_time(root_, index_);

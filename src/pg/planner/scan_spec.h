@@ -126,6 +126,10 @@ struct ScanSpec {
   bool may_give_up = false;           // false if the alternative is disabled by a setting
 
   bool serves_join = false;  // a MetricJoinSearch steers the scan, and has the alternative
+                             // A range leaves too few rows of that node's sample to tell anything.
+                             // It is tested all the same if
+  // it, or what follows it, may be what keeps a row from the joins' conditions.
+  bool samples_with_ranges = false;
   Alternative alternative = Alternative::kTable;
   bool child_sorts = false;  // and returns only the first LIMIT plus OFFSET rows
   int processes = 1;         // that share the alternative's work

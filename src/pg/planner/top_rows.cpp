@@ -112,6 +112,7 @@ bool only_ranks_rows(const PlannerInfo* root) {
   const Query* query = root->parse;
   if (!query->hasWindowFuncs || groups_rows(root) || query->distinctClause != NIL ||
       query->hasTargetSRFs || list_length(query->windowClause) != 1 ||
+      root->window_pathkeys == NIL ||
       linitial_node(WindowClause, query->windowClause)->partitionClause != NIL) {
     return false;
   }
