@@ -42,6 +42,11 @@ class RowHistory {
     is_on_new_row_ = true;
   }
 
+  void rewind() {
+    tuplestore_rescan(store_);
+    is_on_new_row_ = false;
+  }
+
   void clear() {
     ExecClearTuple(slot_);
     tuplestore_clear(store_);

@@ -33,7 +33,7 @@ class MetricScan {
     if (order_.limit_kind == LimitKind::kGroups) {
       group_limit_.emplace(operands_, score(), order_.group_keys.of(operands_.keys));
     }
-    if ((flags & EXEC_FLAG_BACKWARD) != 0) history_.emplace(node->ss.ps.state);
+    if ((flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0) history_.emplace(node->ss.ps.state);
   }
 
   TupleTableSlot* execute() {
@@ -51,12 +51,14 @@ class MetricScan {
   }
 
   void rescan() {
+    ExecScanReScan(&node_->ss);
+    // A second run might take another method, and return the same rows in another order.
+    if (history_ && node_->ss.ps.chgParam == nullptr) return history_->rewind();
     finder_.stop();
     if (sorter_) sorter_->end();
     if (history_) history_->clear();
     MemoryContextReset(memory_);
     has_started_ = false;
-    ExecScanReScan(&node_->ss);
   }
 
   void close() {
@@ -170,7 +172,7 @@ class MetricScan {
   std::optional<RowSorter> sorter_;
   std::optional<TieFinder> ties_;  // if there are more sort keys than the distance
   std::optional<GroupLimit> group_limit_;
-  std::optional<RowHistory> history_;  // if the scan may be read backwards
+  std::optional<RowHistory> history_;  // if the scan may be read backwards or rewound
 
   // From one rescan to the next.
   MemoryContext memory_;

@@ -1,6 +1,7 @@
 #include <string_view>
 
 #include "pg/planner/distance.h"
+#include "pg/planner/guards.h"
 #include "pg/planner/numbers.h"
 
 extern "C" {
@@ -166,7 +167,7 @@ bool is_fixed_for_scan(PlannerInfo* root, const RelOptInfo* table, Node* express
   if (IsA(expression, Const)) return true;
   // A sort key may also hold what only the nodes above a scan compute.
   return !bms_overlap(pull_varnos(root, expression), table->relids) &&
-         !contain_volatile_functions(expression) && !expression_returns_set(expression) &&
+         !has_volatile_part(root, expression) && !expression_returns_set(expression) &&
          !contain_window_function(expression) && !contain_agg_clause(expression);
 }
 

@@ -59,7 +59,8 @@ bool joins_may_fail(PlannerInfo* root, RelOptInfo* table) {
   return false;
 }
 
-std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clause, Relids outer) {
+std::optional<List*> guards_of(const PlannerInfo* root, const RelOptInfo* table,
+                               const RestrictInfo* clause, Relids outer) {
   List* guards = NIL;
   for (const RestrictInfo* other : Each<RestrictInfo>(table->joininfo)) {
     if (other->is_pushed_down != clause->is_pushed_down ||
@@ -68,7 +69,7 @@ std::optional<List*> guards_of(const RelOptInfo* table, const RestrictInfo* clau
       continue;
     }
     Node* guard = as_node(other->clause);
-    if (!bms_is_subset(other->clause_relids, outer) || contain_volatile_functions(guard) ||
+    if (!bms_is_subset(other->clause_relids, outer) || has_volatile_part(root, guard) ||
         any_node(guard, is_hashed_subplan)) {
       return {};
     }

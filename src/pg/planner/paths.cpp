@@ -95,9 +95,8 @@ SearchChoice* search_around(const IndexUse& use, Node* query, Relids outer, bool
   }
   for (Range* range : Each<Range>(use.ranges)) {
     Node* own = range->measure.query;
-    // The first range may guard a later one's bound, unless that is the same for every row.
-    const bool is_guarded =
-        search.ranges != NIL && may_fail(range->bound) && contain_var_clause(range->bound);
+    // An earlier range may reject every row, and so guard this one's bound.
+    const bool is_guarded = search.ranges != NIL && may_fail(range->bound);
     if (is_available(table, range->clause, outer) && can_search(use, *range) && !is_guarded &&
         (is_ordered ? may_be_same_query(own, query) : equal(own, query))) {
       search.ranges = lappend(search.ranges, range);
@@ -209,8 +208,9 @@ class PathMaker {
 
   void add_range_paths(const IndexUse& use, const Range& range) {
     const auto add_given = [&](Relids outer) {
-      add_range_scan({.searches = list_make1(search_around(use, range.measure.query, outer, false)),
-                      .outer = outer});
+      SearchChoice* search = search_around(use, range.measure.query, outer, false);
+      if (list_member_ptr(search->ranges, &range))
+        add_range_scan({.searches = list_make1(search), .outer = outer});
     };
     Relids needed = outer_tables(table_, range.clause);
     add_given(needed);

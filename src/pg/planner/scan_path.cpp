@@ -209,7 +209,7 @@ class ScanBuilder : SpecBuilder {
     List* guards = NIL;
     for (const RestrictInfo* clause : Each<RestrictInfo>(range_clauses_)) {
       if (!list_member_ptr(table_->joininfo, clause)) continue;
-      const auto more = guards_of(table_, clause, choice_.outer);
+      const auto more = guards_of(root_, table_, clause, choice_.outer);
       if (!more) return false;
       guards = list_concat_unique_ptr(guards, *more);
     }
