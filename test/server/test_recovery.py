@@ -1,9 +1,10 @@
-"""Crashes and standbys."""
+"""Crashes, full disks and standbys."""
 
 import os
 import signal
 import time
 
+import psycopg
 import pytest
 from classes import CASE, available_cases, for_cases
 from cluster import wait_until
@@ -64,6 +65,34 @@ def test_build_and_commits_survive_a_crash(new_cluster, rng, wal_level):
         assert unlogged.compare(unlogged.nearest()) == []
         unlogged.insert(2000)
         unlogged.verify()
+
+
+def test_vacuum_finishes_when_the_index_cannot_grow(new_cluster):
+    with new_cluster().connect() as db:
+        db.execute("""
+            CREATE TABLE wide (id int, v real[]);
+            INSERT INTO wide SELECT i, array_fill(i, ARRAY[1000]) FROM generate_series(1, 4500) i;
+            CREATE INDEX ON wide USING metric (v beyond_l2_ops)""")
+        db.execute("DELETE FROM wide WHERE id % 2 = 0")
+        size = db.value("SELECT pg_relation_size('wide_v_idx')")
+        assert size > 16 << 20, "the limit must leave room for a WAL segment"
+        limit = f"prlimit --pid {db.info.backend_pid} --fsize={size}"
+        db.execute("COPY (SELECT WHERE false) TO PROGRAM %s", [limit])
+        notices = db.record_notices()
+        db.execute("VACUUM wide")
+        assert [(severity, text.split(' "')[0]) for severity, text, _ in notices] == [
+            ("WARNING", "could not compact metric index")
+        ]
+        assert db.value("SELECT reltuples FROM pg_class WHERE relname = 'wide'") == 2250
+        with pytest.raises(psycopg.Error, match="could not extend"):
+            db.execute("INSERT INTO wide SELECT * FROM wide")
+
+        with db.another() as unlimited:
+            free_pages = "SELECT free_pages FROM metric_index_info('wide_v_idx')"
+            unlimited.execute("SELECT metric_index_check('wide_v_idx')")
+            before = unlimited.value(free_pages)
+            unlimited.execute("VACUUM wide")
+            assert unlimited.value(free_pages) > before
 
 
 def catch_up(primary_db, standby_db):
@@ -129,3 +158,22 @@ def test_standby_cursor_while_the_primary_reuses_pages(replicated, case, rng):
         catch_up(primary, standby)
 
     table.through(standby).compare_cursors(grow)
+
+
+def test_a_new_dimension_ends_standby_snapshots_that_see_the_old_rows(new_cluster, rng):
+    primary_cluster = new_cluster()
+    standby_cluster = new_cluster(standby_of=primary_cluster, max_standby_streaming_delay=0)
+    with primary_cluster.connect() as primary, standby_cluster.connect() as standby:
+        table = Table.create(primary, CASE["l2"], rng, rows=5)
+        catch_up(primary, standby)
+        with standby.another() as reader:
+            reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            table.delete(1)
+            catch_up(primary, standby)
+            assert len(table.through(reader).compare(table.nearest())) == 5
+            table.insert_values(["{1,2}"])
+            catch_up(primary, standby)
+            with pytest.raises(psycopg.OperationalError):
+                reader.execute("SELECT 1")
+        assert "conflict with recovery" in standby_cluster.log.read_text()
+        table.through(standby).check()

@@ -169,11 +169,58 @@ def test_bad_keys_are_refused_and_leave_the_index_intact(db, rng, case, value, f
     table.verify()
 
 
-def test_emptied_index_takes_another_dimension(db, rng):
-    table = Table.create(db, CASE["l2"], rng, rows=2000)
-    table.delete(1)
-    assert table.by_index("SELECT id FROM l2 ORDER BY v <-> '{1,2}' LIMIT 1") == []
-    table.vacuum()
+def check_two_dimensions(table):
     table.insert_values(["{1,2}", "{3,4}"])
     assert table.by_index("SELECT v FROM l2 ORDER BY v <-> '{3,3}' LIMIT 1") == [([3, 4],)]
     table.check()
+
+
+@pytest.mark.parametrize(
+    "emptying",
+    [["DELETE FROM l2"], ["DELETE FROM l2", "VACUUM l2"], ["UPDATE l2 SET v = NULL"]],
+    ids=["deleted", "vacuumed", "nulled"],
+)
+def test_emptied_index_takes_another_dimension(db, rng, emptying):
+    table = Table.create(db, CASE["l2"], rng, rows=2000)
+    for statement in emptying:
+        db.execute(statement)
+    assert table.by_index("SELECT v FROM l2 WHERE v <-> '{1,2}' < 5") == []
+    check_two_dimensions(table)
+    table.vacuum()
+    table.check()
+
+
+def test_rolled_back_rows_do_not_fix_the_dimension(db, rng):
+    table = Table.create(db, CASE["l2"], rng)
+    with db.transaction():
+        with db.transaction(force_rollback=True):
+            table.insert(300)
+        with pytest.raises(psycopg.DataError, match="expected 1 dim"), db.transaction():
+            db.execute("INSERT INTO l2 (v) VALUES ('{1}'), ('{1,2,3}')")
+        check_two_dimensions(table)
+
+
+def test_any_row_that_may_be_seen_keeps_the_dimension(db, rng):
+    table = Table.create(db, CASE["l2"], rng, rows=2000)
+
+    def is_refused():
+        with pytest.raises(psycopg.DataError, match="dimensions, not 2"), db.transaction():
+            table.insert_values(["{1,2}"])
+
+    with db.transaction(force_rollback=True):
+        table.delete(1)
+        is_refused()
+    # The one row left is reached through a dead version of itself.
+    db.execute("DELETE FROM l2 WHERE id <> (SELECT max(id) FROM l2 WHERE v IS NOT NULL)")
+    db.execute("UPDATE l2 SET note = note + 1")
+    is_refused()
+    with db.another() as other:
+        other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        table.delete(1)
+        is_refused()
+        assert len(table.through(other).compare(table.nearest(5))) == 1
+        other.execute("COMMIT; BEGIN")
+        table.through(other).insert(20)
+        is_refused()
+        other.execute("ROLLBACK")
+    check_two_dimensions(table)

@@ -125,10 +125,14 @@ void ToyTable::build(const std::vector<ToyRow>& given, size_t memory_bytes) {
   EXPECT_EQ(team.loaded_rows, given.size());
 }
 
+bool ToyTable::are_dead(std::span<const RowId> ids) {
+  return std::ranges::all_of(ids, [&](RowId id) { return dead.contains(id); });
+}
+
 void ToyTable::insert(ToyRow row) {
   const RowId id = take_id();
   dead.insert(id);
-  insert_row(index, new_row(id, row));
+  insert_row(index, new_row(id, row), *this);
   dead.erase(id);
   rows[id] = std::move(row);
 }

@@ -9,6 +9,7 @@
 #include "support/memory_store.h"
 #include "support/test_host.h"
 #include "support/toy_space.h"
+#include "tree/change/dead_tree.h"
 #include "tree/page/census.h"
 #include "tree/search/search.h"
 
@@ -50,7 +51,7 @@ struct ToyQuery {
 // Longer under `make soak`.
 size_t effort(size_t usual);
 
-class ToyTable {
+class ToyTable final : public TableRows {
  public:
   explicit ToyTable(ToyTraits traits);
   // The index as a crash of `other` would leave it now, with the same rows.
@@ -63,6 +64,9 @@ class ToyTable {
   void erase(double share, Random& random);
   // Calls `meanwhile` wherever VACUUM lets others write.
   void vacuum(const std::function<void()>& meanwhile = {});
+
+  bool are_dead(std::span<const RowId> ids) override;
+  void before_removal() override {}
 
   // Compares the search with brute force over the rows as they are at its start.
   SearchStats check_search(const ToyQuery& toy);

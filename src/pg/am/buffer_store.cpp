@@ -109,10 +109,23 @@ void BufferStore::grow_to_hold(BlockId block) {
     CHECK_FOR_INTERRUPTS();
     const BlockNumber count =
         std::clamp<BlockNumber>(known_blocks_ / kGrowthDivisor, 1, kMaxBlocksAtOnce);
+    is_growing_ = true;
     extend_relation(index_, known_blocks_, static_cast<int>(count));
+    is_growing_ = false;
     known_blocks_ += count;
   }
   UnlockRelationForExtension(index_, ExclusiveLock);
+}
+
+// The file grows without buffers, so the failure has left nothing held but the lock.
+const char* BufferStore::dismiss_failure_to_grow() {
+  if (!std::exchange(is_growing_, false)) return nullptr;
+  return call_server([&] {
+    const char* message = CopyErrorData()->message;
+    FlushErrorState();
+    UnlockRelationForExtension(index_, ExclusiveLock);
+    return message;
+  });
 }
 
 // A hint spares looking the block up in the server's hash table of buffers. Without that, cached

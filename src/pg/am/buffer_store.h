@@ -32,6 +32,10 @@ class BufferStore final : public PageStore {
   bool try_lock(Lock lock) override;
   void unlock(Lock lock) noexcept override;
 
+  // For whoever catches a ServerError. If the file could not grow, as on a full disk, this clears
+  // the error and returns its message. Otherwise it returns null, and the error must go on.
+  const char* dismiss_failure_to_grow();
+
   BufferAccessStrategy strategy = nullptr;  // set by VACUUM, to read through its ring of buffers
   Snapshot snapshot = nullptr;              // set by a scan, to enforce old_snapshot_threshold
   uint64_t pages_read = 0;
@@ -51,6 +55,7 @@ class BufferStore final : public PageStore {
   std::span<Buffer> hints_;
   BlockNumber known_blocks_ = 1;  // the file has at least these, since it never shrinks
   boost::container::static_vector<BlockNumber, kMaxAnnounced> announced_;
+  bool is_growing_ = false;
   Buffer pinned_ = InvalidBuffer;
   ResourceOwner lock_owner_ = nullptr;
 };

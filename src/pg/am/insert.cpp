@@ -2,6 +2,7 @@
 #include "tree/change/insert.h"
 
 #include "pg/am/callbacks.h"
+#include "pg/am/dead_rows.h"
 #include "pg/am/open_index.h"
 #include "pg/am/trust.h"
 
@@ -11,7 +12,7 @@ extern "C" {
 
 namespace metricdb::pg {
 
-bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid, Relation /*table*/,
+bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid, Relation table,
                   IndexUniqueCheck /*unique_check*/, bool /*is_unchanged*/, IndexInfo* info) {
   auto* open = static_cast<OpenIndex*>(info->ii_AmCache);
   // A built-in class is checked once in a statement. A user's function may be replaced during one.
@@ -22,7 +23,8 @@ bool insert_tuple(Relation index, Datum* values, bool* is_null, ItemPointer tid,
       const ContextSwitch for_statement(info->ii_Context);
       info->ii_AmCache = open = make_in_context<OpenIndex>(index);
     }
-    insert_row(open->index, open->row(tid, values, is_null));
+    DeadRows dead_rows(*open, table);
+    insert_row(open->index, open->row(tid, values, is_null), dead_rows);
     return true;
   });
   if (open->definition.traits.runs_user_code) end_insert(index);

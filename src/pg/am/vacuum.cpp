@@ -23,6 +23,23 @@ class Vacuum final : public VacuumHooks {
 
   const Index& index() const { return open_.index; }
 
+  // Compacting needs new pages. On a full disk the table's VACUUM has to finish all the same.
+  void compact_if_there_is_room() {
+    try {
+      compact(index(), *this);
+    } catch (const ServerError&) {
+      const char* cause = open_.store.dismiss_failure_to_grow();
+      if (cause == nullptr) throw;
+      call_server([&] {
+        ereport(WARNING, errcode(ERRCODE_DISK_FULL),
+                errmsg("could not compact metric index \"%s\"",
+                       RelationGetRelationName(open_.relation)),
+                errdetail_internal("%s", cause),
+                errhint("Free some disk space, and run VACUUM again."));
+      });
+    }
+  }
+
   bool is_dead(RowId id) override {
     ItemPointerData tid = tid_of(id);
     return call_server([&] { return callback_(&tid, state_); });
@@ -63,7 +80,7 @@ IndexBulkDeleteResult* vacuum_cleanup(IndexVacuumInfo* info, IndexBulkDeleteResu
   return call_core_on(info->index, [&] {
     const ScopedContext context("metricdb vacuum");
     Vacuum vacuum(info);
-    compact(vacuum.index(), vacuum);
+    vacuum.compact_if_there_is_room();
     const Census census = take_census(vacuum.index(), vacuum.index().meta(), false);
     stats->num_index_tuples = static_cast<double>(census.rows);
     stats->pages_deleted = stats->pages_free = census.free_pages;

@@ -4,6 +4,7 @@
 #include "pg/bridge/server.h"
 
 extern "C" {
+#include <access/gist_private.h>
 #include <catalog/pg_class.h>
 #include <commands/vacuum.h>
 #include <nodes/execnodes.h>
@@ -76,6 +77,20 @@ inline int planned_build_workers([[maybe_unused]] Relation table, [[maybe_unused
   return info->ii_ParallelWorkers;
 #else
   return plan_create_index_workers(RelationGetRelid(table), RelationGetRelid(index));
+#endif
+}
+
+// Makes a standby end the snapshots that do not see `transaction`, before it replays further.
+// Generic WAL cannot say that. GiST has a record that does, and changes no page.
+inline void log_snapshot_conflict(Relation index, [[maybe_unused]] Relation table,
+                                  TransactionId transaction) {
+  const FullTransactionId next = ReadNextFullTransactionId();
+  const TransactionId age = XidFromFullTransactionId(next) - transaction;
+  const FullTransactionId full = FullTransactionIdFromU64(U64FromFullTransactionId(next) - age);
+#if PG_VERSION_NUM >= 160000
+  gistXLogPageReuse(index, table, 0, full);
+#else
+  gistXLogPageReuse(index, 0, full);
 #endif
 }
 

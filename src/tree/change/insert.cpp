@@ -26,7 +26,11 @@ struct Coded {
 class Insertion {
  public:
   Insertion(const Index& index, const NewRow& row)
-      : index_(index), tree_(tree_of(row)), row_(Row::of(row)), coded_(index.host) {
+      : index_(index),
+        tree_(tree_of(row)),
+        row_(Row::of(row)),
+        shape_(row.key ? index.check_key(*row.key, std::nullopt) : 0),
+        coded_(index.host) {
     for (size_t column = 0; column < index.filter_columns; ++column) {
       own_tags_.tags[column] = {row.tags[column], row.tags[column]};
     }
@@ -35,7 +39,7 @@ class Insertion {
   // Computing the code may be most of the work, so it is done before taking the writer lock.
   void encode_early() {
     const Meta meta = index_.meta();
-    check_key(meta);
+    if (has_other_shape(meta)) return;
     try {
       coded_in(meta, current_model(meta, tree_));
     } catch (const StalePage&) {
@@ -43,14 +47,18 @@ class Insertion {
     }
   }
 
+  bool has_other_shape(const Meta& meta) const {
+    return tree_ == kKeyTree && meta.roots[kKeyTree] && shape_ != meta.shape;
+  }
+
   // Returns about how many rows the tree has.
   uint64_t place(Writer& writer) {
     const Meta& meta = writer.meta();
+    if (has_other_shape(meta)) index_.check_shape(shape_, meta.shape);
     while (true) {
       // A rewrite removes the whole tree if VACUUM has left it no row.
-      const uint32_t shape = check_key(meta);
       if (!meta.roots[tree_]) {
-        create_tree(writer, shape);
+        create_tree(writer);
         return 1;
       }
       Path path =
@@ -73,12 +81,6 @@ class Insertion {
   }
 
  private:
-  uint32_t check_key(const Meta& meta) const {
-    if (tree_ == kNullTree) return meta.shape;
-    return index_.check_key(row_.key_bytes(),
-                            meta.roots[kKeyTree] ? std::optional(meta.shape) : std::nullopt);
-  }
-
   // The result is valid until the next call.
   const Coded& coded_in(const Meta& meta, PageRef model) {
     for (const Coded& coded : coded_) {
@@ -92,7 +94,7 @@ class Insertion {
     return coded_.emplace_back(Coded{model, &sketch, std::move(code), position, outliers});
   }
 
-  void create_tree(Writer& writer, uint32_t shape) {
+  void create_tree(Writer& writer) {
     Meta& meta = writer.meta();
     const PageRef model = current_model(meta, tree_);
     row_.code = coded_in(meta, model).code.data();
@@ -101,7 +103,7 @@ class Insertion {
     loader.load_regions({&row_, 1}, entries);
     const PageRef root = loader.load_root(std::move(entries), 1);
     meta.roots[tree_] = root;
-    meta.shape = shape;
+    if (tree_ == kKeyTree) meta.shape = shape_;
     writer.commit();
   }
 
@@ -164,6 +166,7 @@ class Insertion {
   const Index& index_;
   Tree tree_;
   Row row_;
+  uint32_t shape_;
   Entry own_tags_;  // an entry whose tag ranges hold just this row
   Vector<Coded> coded_;
   Owned<Probe> probe_;
@@ -171,13 +174,14 @@ class Insertion {
 
 }  // namespace
 
-void insert_row(const Index& index, const NewRow& row) {
+void insert_row(const Index& index, const NewRow& row, TableRows& table) {
   Insertion insertion(index, row);
   insertion.encode_early();
   uint64_t rows = 0;
   {
     Writer writer(index.store, index.host);
     finish_model_replacement(index, writer);
+    if (insertion.has_other_shape(writer.meta())) drop_tree_if_dead(index, writer, table);
     rows = insertion.place(writer);
     if (!row.key) return;
     if (writer.meta().migrating != 0) advance_migration(index, writer, scramble(row.id));

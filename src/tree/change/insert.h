@@ -1,10 +1,11 @@
 #pragma once
 
-#include "tree/page/index.h"
+#include "tree/change/dead_tree.h"
 
 namespace metricdb {
 
 // Adds a row. It then trains a new model if that is due, or migrates one region to the current one.
-void insert_row(const Index& index, const NewRow& row);
+// `table` is asked only if the key differs in shape from the others.
+void insert_row(const Index& index, const NewRow& row, TableRows& table);
 
 }  // namespace metricdb

@@ -76,16 +76,7 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
   }
   const size_t height = path.steps[0].node.height + 1;
   const PageRef root = fresh.empty() ? PageRef{} : loader.load_root(std::move(fresh), height);
-  Meta& meta = writer.meta();
-  meta.roots[path.tree] = root;
-  if (!meta.roots[kKeyTree]) {
-    // The next key may have another shape.
-    retire_model(index, writer, meta.model);
-    retire_model(index, writer, meta.old_model);
-    meta.trained_rows = meta.outliers = meta.next_training = meta.shape = 0;
-    meta.migrating = meta.needs_training = 0;
-  }
-  writer.commit();
+  commit_root(index, writer, path.tree, root);
 }
 
 }  // namespace
@@ -137,6 +128,19 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
     }));
   }
   publish(index, writer, loader, path, std::move(fresh));
+}
+
+void commit_root(const Index& index, Writer& writer, Tree tree, PageRef root) {
+  Meta& meta = writer.meta();
+  meta.roots[tree] = root;
+  if (!meta.roots[kKeyTree]) {
+    // The next key may have another shape.
+    retire_model(index, writer, meta.model);
+    retire_model(index, writer, meta.old_model);
+    meta.trained_rows = meta.outliers = meta.next_training = meta.shape = 0;
+    meta.migrating = meta.needs_training = 0;
+  }
+  writer.commit();
 }
 
 void retire_model(const Index& index, Writer& writer, PageRef& model) {

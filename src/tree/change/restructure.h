@@ -15,6 +15,9 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
 void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader, Path& path,
                        size_t depth);
 
+// Commits a change by replacing a tree's root. Without a root, the tree of keys loses its models.
+void commit_root(const Index& index, Writer& writer, Tree tree, PageRef root);
+
 // Retires a model that no entry names, and clears the metapage's reference to it.
 void retire_model(const Index& index, Writer& writer, PageRef& model);
 

@@ -77,8 +77,8 @@ uint32_t Index::check_shape(uint32_t own, std::optional<uint32_t> shape) const {
     throw Error(ErrorKind::kInvalidValue,
                 "expected " + std::to_string(*shape) + " " + metric.shape_unit() + ", not " +
                     std::to_string(own),
-                "All keys of a metric index have the size of its first, until VACUUM finds the "
-                "index empty.");
+                "All keys of a metric index have one size. Deleted rows count until no transaction "
+                "can see them.");
   }
   return own;
 }

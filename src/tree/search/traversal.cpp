@@ -34,7 +34,7 @@ void Traversal::open_root(Cutoff cutoff) {
   waiting_rows_ = all_rows_ = filtered_rows_ = 0;
   meta_ = index_.meta();
   if (!meta_.roots[tree_]) return;
-  // The shape changes only once the index is empty, so such keys are newer than the scan.
+  // The shape changes only once every row is dead, so such keys are newer than the scan.
   const std::optional<Bytes>& key = query_.key();
   if (key && index_.metric.query_shape(*key) != meta_.shape) return;
   open(meta_.roots[tree_], 0, std::nullopt, cutoff.limit);

@@ -97,6 +97,22 @@ TEST_P(Refusals, OfEachWriteOfAVacuum) {
   }
 }
 
+TEST_P(Refusals, OfEachWriteOfDroppingADeadTree) {
+  data = {.most_padding = 1000, .has_null = false};
+  table.build(rows(400));
+  const Change drop = [](ToyTable& of) {
+    Writer writer(of.store, of.host);
+    drop_tree_if_dead(of.index, writer, of);
+  };
+  table.erase(0.99, random);
+  ASSERT_FALSE(table.rows.empty());
+  EXPECT_EQ(writes_of(drop), 0);
+  table.erase(1, random);
+  EXPECT_GT(refuse_each_write(drop), 1);
+  drop(table);
+  EXPECT_EQ(table.census().regions + table.census().model_pages, 0);
+}
+
 TEST_P(Refusals, OfEachWriteOfABuild) {
   data.most_padding = 1000;
   const std::vector<ToyRow> given = rows(effort(250));
