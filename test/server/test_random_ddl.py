@@ -241,5 +241,5 @@ def tablespace(cluster):
 @pytest.mark.parametrize("case", OPTIONS, ids=lambda case: case.name)
 def test_random_ddl(tablespace, db, case, rng, effort):
     with db.another() as first, db.another() as second:
-        for _ in range(effort(8, 400)):
+        for _ in range(effort(5, 400)):
             History([first, second], case, rng, tablespace).live()

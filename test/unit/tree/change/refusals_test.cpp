@@ -1,5 +1,6 @@
 // Writes that fail, as on a full disk, and other errors that stop a change part way.
 #include "support/toy_table.h"
+#include "tree/page/node.h"
 
 namespace metricdb::testing {
 namespace {
@@ -23,6 +24,10 @@ class Refusals : public ::testing::TestWithParam<ToyTraits> {
       EXPECT_EQ(table.host.bytes_held, 0);
       return true;
     }
+  }
+
+  static bool has_inner_nodes(const ToyTable& table) {
+    return read_node(table.index, table.index.meta().roots[kKeyTree], 0).height > 1;
   }
 
   // Verifying also shows that no page is lost.
@@ -61,7 +66,12 @@ TEST_P(Refusals, OfEachWriteOfAnInsert) {
   // Inserts that make equally many writes mostly do the same, so the short run tries few of each.
   std::map<size_t, size_t> tried;
   size_t migration_steps = 0;
-  while (migration_steps < 3 || table.index.meta().migrating != 0) {
+  // With pivots the third step follows a training on 1,000 rows, which is slow to repeat.
+  const bool is_short = GetParam().has_pivots && effort(1) == 1;
+  const size_t min_steps = is_short ? 2 : 3;
+  const size_t min_rows = is_short ? 500 : 0;
+  while (migration_steps < min_steps || table.rows.size() < min_rows ||
+         table.index.meta().migrating != 0) {
     ASSERT_LT(table.rows.size(), 2000);
     const ToyRow row = data.row(random);
     const Change insert = [&](ToyTable& into) { into.insert(row); };
@@ -75,16 +85,14 @@ TEST_P(Refusals, OfEachWriteOfAnInsert) {
 
 TEST_P(Refusals, OfEachWriteOfANodeSplit) {
   data.most_padding = 0;
-  table.build(rows(1500));
-  while (table.census().height == 1) {
-    const ToyRow row = data.row(random);
-    std::unique_ptr<ToyTable> next = ToyTable::after_crash(table);
-    next->insert(row);
-    if (next->census().height > 1) {
-      EXPECT_GT(refuse_each_write([&](ToyTable& into) { into.insert(row); }), 5);
-    }
+  table.build(rows(GetParam().has_pivots ? 6000 : 1500));
+  // A copy runs one insert ahead, and so finds the one that splits the root.
+  const std::unique_ptr<ToyTable> ahead = ToyTable::after_crash(table);
+  ToyRow row = data.row(random);
+  for (ahead->insert(row); !has_inner_nodes(*ahead); ahead->insert(row = data.row(random)))
     table.insert(row);
-  }
+  ASSERT_FALSE(has_inner_nodes(table));
+  EXPECT_GT(refuse_each_write([&](ToyTable& into) { into.insert(row); }), 5);
 }
 
 TEST_P(Refusals, OfEachWriteOfAVacuum) {
