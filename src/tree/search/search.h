@@ -18,7 +18,7 @@ class Search {
   // within `useful_rows`, which is not 0, keeps a later batch from growing past that.
   std::span<const RowId> next(size_t useful_rows = SIZE_MAX);
 
-  // The memory that grows with the rows found and with the index. About 100 kB come on top.
+  // The memory that grows with the rows found and with the index. Scratch space comes on top.
   size_t memory_bytes() const;
   // The most that the next call of next() would add to that for its rows.
   size_t next_batch_bytes(size_t useful_rows = SIZE_MAX) const;
