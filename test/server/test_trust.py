@@ -41,23 +41,12 @@ def numbers(db):
     return db
 
 
-def rows_of(db, query):
-    """A scan that is the first to notice a change may refuse to run. The next try must succeed."""
-    try:
-        with db.transaction():
-            return db.rows(query)
-    except psycopg.errors.IndexCorrupted as error:
-        assert "REINDEX" in error.diag.message_hint
-        db.execute("DISCARD PLANS")
-        return db.rows(query)
-
-
 def searches_index(db):
     """Runs a search, compares it with a sequential scan, and says whether the index served it."""
     scans = "SELECT pg_stat_get_xact_numscans('near'::regclass)"
     with db.transaction(), settings(db, enable_seqscan="off"):
         before = db.value(scans)
-        assert rows_of(db, SEARCH.format("n")) == db.rows(SEARCH.format("n + 0"))
+        assert db.rows(SEARCH.format("n")) == db.rows(SEARCH.format("n + 0"))
         return db.value(scans) > before
 
 
@@ -84,7 +73,7 @@ def test_change_in_another_connection(numbers):
     assert len(numbers.rows("EXECUTE search")) == 63
     with numbers.another() as other:
         other.execute(CHANGES["its_helper"])
-        assert len(rows_of(numbers, "EXECUTE search")) == 101
+        assert len(numbers.rows("EXECUTE search")) == 101
         other.execute("REINDEX INDEX CONCURRENTLY near")
     assert searches_index(numbers)
 
