@@ -19,7 +19,8 @@ bool DeadRows::are_dead(std::span<const RowId> ids) {
   for (size_t at = 0; at < ids.size(); ++at) {
     ItemPointerData tid = open_.tid_in_table(ids[at]);
     rows[at] = {tid, static_cast<int16>(at)};
-    statuses[at].knowndeletable = true;
+    // The offset is only for error messages, but has to be valid.
+    statuses[at] = {.idxoffnum = FirstOffsetNumber, .knowndeletable = true};
     if (call_server(
             [&] { return table_index_fetch_tuple_check(table_, &tid, &not_dead, nullptr); }))
       return false;

@@ -11,7 +11,8 @@
 
 namespace metricdb::pg {
 
-// Thrown for a server error, which call_core() raises again unchanged. Never swallow it.
+// Thrown for a server error, which call_core() raises again unchanged. Never swallow it,
+// unless BufferStore::dismiss_failure_to_grow() has cleared the error.
 struct ServerError {};
 
 namespace detail {
