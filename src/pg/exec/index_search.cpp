@@ -170,11 +170,14 @@ void IndexSearch::on_progress(double share_done) {
   check_budget();
 }
 
+double IndexSearch::sift_time() const {
+  return kRegionTime * static_cast<double>(stats_.regions_visited) +
+         kSiftedRowTime * static_cast<double>(stats_.rows_sifted) +
+         kCodeByteTime * static_cast<double>(stats_.code_bytes_read);
+}
+
 void IndexSearch::check_budget() {
-  const double time = kRegionTime * static_cast<double>(stats_.regions_visited) +
-                      kSiftedRowTime * static_cast<double>(stats_.rows_sifted) +
-                      kCodeByteTime * static_cast<double>(stats_.code_bytes_read) +
-                      model_.key_time * static_cast<double>(stats_.distance_calls) +
+  const double time = sift_time() + model_.key_time * static_cast<double>(stats_.distance_calls) +
                       (kRandomRowTime + spec_.row_times.filter) * table_visits_;
   budget_.spend(time - std::exchange(time_charged_, time));
 

@@ -46,6 +46,14 @@ class IndexSearch final : SearchMonitor {
   Status status() const { return status_; }
   const SearchStats& stats() const { return stats_; }
   uint64_t pages_read() const { return open_.store.pages_read - first_page_; }
+  // What it has spent on codes.
+  double sift_time() const;
+  // True if it has made one whole walk, among all of the index's rows.
+  bool is_typical() const {
+    return stats_.walks == 1 && (status_ == Status::kRunning || status_ == Status::kFinished) &&
+           query_.filters.empty() && (query_.ordered || status_ == Status::kFinished) &&
+           !only_lists_rows_;
+  }
   bool is_approximate() const { return stats_.approximate; }
 
  private:

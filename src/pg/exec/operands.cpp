@@ -24,7 +24,7 @@ bool is_same_query(const QueryValue& a, const QueryValue& b) {
 
 void narrow(DistanceRequest& request, const RangeSpec& range, Bound bound) {
   if (!has_radius(range.comparison)) {
-    const double least = range.score.least_distance(bound);
+    const double least = range.score.least_distance(range.comparison, bound);
     request.beyond = std::max(least, request.beyond.value_or(least));
     return;
   }

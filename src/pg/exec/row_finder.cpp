@@ -2,6 +2,7 @@
 
 #include "pg/am/trust.h"
 #include "pg/exec/pass_rate.h"
+#include "pg/exec/sift_times.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -115,7 +116,7 @@ double RowFinder::expected_time(double rows) const {
   for (const SearchSpec& search : operands_.searches) {
     const double found =
         spec_.order.is_ordered() ? std::min(search.expected_rows, rows) : search.expected_rows;
-    time += search.model.time_to_find(found) + found * row_time;
+    time += SiftTimes::of_connection().model_of(search).time_to_find(found) + found * row_time;
   }
   return time;
 }
@@ -239,6 +240,9 @@ bool RowFinder::find_witness(OpenIndex& open, const SearchSetup& setup) {
 
 void RowFinder::end_search() {
   if (search_ == nullptr) return;
+  const SearchSpec& search = operands_.searches[search_number_];
+  if (search_->is_typical())
+    SiftTimes::of_connection().learn(search, search_->sift_time() / search.model.rows);
   add_work(totals_, search_->stats());
   totals_.approximate_searches += search_->is_approximate() ? 1 : 0;
   search_ = nullptr;
@@ -392,6 +396,7 @@ ScanTotals RowFinder::totals() const {
 }
 
 void RowFinder::close() {
+  end_search();
   if (probe_) probe_->end();
   if (child_ != nullptr) ExecEndNode(child_);
   for (const OpenIndex* open : Each<OpenIndex>(indexes_)) index_close(open->relation, NoLock);

@@ -1,17 +1,14 @@
 // What an operator class declares about its distance, for the planner and the access method.
 #pragma once
 
+#include <algorithm>
+
 namespace metricdb::pg {
 
 // How well an index rules rows out. Times are in nanoseconds.
 struct Pruning {
   double sift_time;  // to test one row's code
   double exponent;   // to return a share s of the rows, a search measures a share s ^ exponent
-
-  // Some codes are read further when the keys have a high intrinsic dimension. Then a row takes
-  // this long for each such dimension, but between `sift_time` and `greatest_sift_time`.
-  double sift_time_per_dimension = 0;
-  double greatest_sift_time = 0;
 };
 
 // The functions take the mean size of a key, and affect only costs.
@@ -46,12 +43,10 @@ inline Pruning signature_pruning(double /*key_bytes*/) {
   return {.sift_time = 0.6, .exponent = 0.6};
 }
 
+// Sifting varies most with the data, and the executor corrects this guess as it goes.
 inline Pruning vector_pruning(double key_bytes) {
-  constexpr double kWholeCodeTimePerKeyByte = 0.025;
-  return {.sift_time = 2,
-          .exponent = 0.85,
-          .sift_time_per_dimension = 0.08,
-          .greatest_sift_time = kWholeCodeTimePerKeyByte * key_bytes};
+  constexpr double kTimePerKeyByte = 0.006;
+  return {.sift_time = std::max(2.0, kTimePerKeyByte * key_bytes), .exponent = 0.85};
 }
 
 // For a symmetric distance under a SignatureFamily.

@@ -2,6 +2,7 @@
 
 #include "pg/planner/costs.h"
 #include "pg/planner/paths.h"
+#include "pg/planner/row_counts.h"
 #include "pg/planner/tables.h"
 
 extern "C" {
@@ -18,17 +19,28 @@ int by_total_cost(const ListCell* a, const ListCell* b) {
                             TOTAL_COST);
 }
 
-void charge_rows(RelOptInfo* relation, Cost row_cost) {
-  for (List* paths : {relation->pathlist, relation->partial_pathlist}) {
-    for (Path* path : Each<Path>(paths)) path->total_cost += row_cost * path->rows;
+// The rows for which `path` evaluates something, if its table's conditions leave `rows` for that.
+double rows_reaching(PlannerInfo* root, const Path* path, double rows) {
+  const RelOptInfo* table = path->parent;
+  if (path->param_info == nullptr) return rows * path->rows / table->rows;  // a worker's share
+  for (RestrictInfo* clause : Each<RestrictInfo>(path->param_info->ppi_clauses)) {
+    rows *= scan_selectivity(root, table, clause);
+  }
+  return rows;
+}
+
+void charge_rows(PlannerInfo* root, RelOptInfo* table, double rows, Cost row_cost) {
+  for (List* paths : {table->pathlist, table->partial_pathlist}) {
+    for (Path* path : Each<Path>(paths))
+      path->total_cost += row_cost * rows_reaching(root, path, rows);
     list_sort(paths, by_total_cost);
   }
 }
 
 // Every plan computes the distance for the rows that cheaper conditions leave.
-double calls_per_row(PlannerInfo* root, const RelOptInfo* table, List* ranges) {
+double measured_rows(PlannerInfo* root, const RelOptInfo* table, List* ranges) {
   List* others = list_difference_ptr(table->baserestrictinfo, ranges);
-  return table->tuples * clauselist_selectivity(root, others, 0, JOIN_INNER, nullptr) / table->rows;
+  return table->tuples * clauselist_selectivity(root, others, 0, JOIN_INNER, nullptr);
 }
 
 }  // namespace
@@ -52,13 +64,14 @@ void charge_for_ranges(PlannerInfo* root, RelOptInfo* table, List* uses) {
       }
     }
   }
-  if (highest > 0) charge_rows(table, highest * calls_per_row(root, table, charged));
+  if (highest > 0) charge_rows(root, table, measured_rows(root, table, charged), highest);
 }
 
 void charge_for_ordering(PlannerInfo* root, RelOptInfo* table, List* uses) {
   for (const IndexUse* use : Each<IndexUse>(uses)) {
     if (use->ordering && !is_joined(root, table)) {
-      return charge_rows(table, undeclared_cost(root, use->index, use->ordering->measure));
+      return charge_rows(root, table, table->rows,
+                         undeclared_cost(root, use->index, use->ordering->measure));
     }
   }
 }

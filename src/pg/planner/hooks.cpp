@@ -3,8 +3,11 @@
 #include "pg/planner/cursors.h"
 #include "pg/planner/join_search.h"
 #include "pg/planner/paths.h"
+#include "pg/planner/plan_cache.h"
 #include "pg/planner/planner.h"
 #include "pg/planner/row_counts.h"
+#include "pg/planner/selectivity.h"
+#include "pg/planner/tables.h"
 #include "pg/planner/unusable_indexes.h"
 
 extern "C" {
@@ -31,18 +34,32 @@ bool has_current_of(const RelOptInfo* table) {
   return false;
 }
 
+// An estimate takes as long as a small query, and some scans would be chosen whatever it said.
+bool needs_estimates(PlannerInfo* root, const IndexUse& use) {
+  constexpr Cost kSmallScanCost = 1000;  // some hundreds of rows, by another index
+  const RelOptInfo* table = use.index.table();
+  const auto* cheapest = static_cast<Path*>(linitial(table->pathlist));
+  const bool reads_few_rows = cheapest->pathtype != T_SeqScan && cheapest->param_info == nullptr &&
+                              cheapest->total_cost < kSmallScanCost;
+  return is_joined(root, table) || !(reads_few_rows || (use.ordering && use.ordering->stops_early));
+}
+
 void add_metric_paths(PlannerInfo* root, RelOptInfo* table) {
   List* uses = NIL;
-  bool has_ranges = false;
+  bool has_estimates = false;
   for (IndexOptInfo* info : Each<IndexOptInfo>(table->indexlist)) {
     if (!can_use(info)) continue;
     IndexUse* use = keep(match_index(root, info));
-    estimate_ranges(root, use->index, use->ranges, true);
-    has_ranges = has_ranges || use->ranges != NIL;
+    if (use->ranges != NIL && needs_estimates(root, *use)) {
+      estimate_ranges(root, use->index, use->ranges, true);
+      has_estimates = true;
+    } else {
+      for (Range* range : Each<Range>(use->ranges)) range->in_radius = guessed_share(use->index);
+    }
     uses = lappend(uses, use);
   }
   if (uses == NIL || has_current_of(table)) return;
-  if (has_ranges) correct_rows(root, table);
+  if (has_estimates) correct_rows(root, table);
   charge_for_ranges(root, table, uses);
   add_scan_paths(root, table, uses);
 }
@@ -58,6 +75,7 @@ void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeT
 void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
                     RelOptInfo* output, void* extra) {
   if (stage == UPPERREL_ORDERED) materialize_ordered_paths(root, output);
+  if (stage == UPPERREL_FINAL) charge_fallback_costs(root, output);
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
 }
 

@@ -1,6 +1,7 @@
 #include "pg/planner/join_path.h"
 
 #include "pg/planner/costs.h"
+#include "pg/planner/plan_cache.h"
 #include "pg/planner/scan_path.h"
 
 extern "C" {
@@ -115,6 +116,7 @@ void add_join_search_path(PlannerInfo* root, RelOptInfo* joined, Path* search,
   generate_gather_paths(root, joined, false);
   set_cheapest(joined);
   Path* other = joined->cheapest_total_path;
+  note_fallback_cost(root, other->total_cost);
   const auto* gather = METRICDB_AS(GatherPath, other);
   const JoinSpec spec{.least_other_time = table_scan_time(other, false),
                       .full_other_time = table_scan_time(other, true),

@@ -3,6 +3,7 @@
 #include "pg/planner/charges.h"
 #include "pg/planner/guards.h"
 #include "pg/planner/join_search.h"
+#include "pg/planner/plan_cache.h"
 #include "pg/planner/row_counts.h"
 #include "pg/planner/scan_path.h"
 #include "pg/planner/tables.h"
@@ -123,6 +124,9 @@ class PathMaker {
       }
     }
     add_union_paths();
+    if (may_fall_back_ && baseline_.paths != NIL && !is_joined(root_, table_)) {
+      note_fallback_cost(root_, static_cast<Path*>(linitial(baseline_.paths))->total_cost);
+    }
     charge_for_ordering(root_, table_, uses_);
     if (ordered_ == nullptr) return;
     if (serves_join) return offer_to_join(root_, ordered_, ordering_, served_range_scan());
@@ -135,7 +139,9 @@ class PathMaker {
  private:
   Path* make(const ScanChoice& choice) {
     CustomPath* scan = make_scan_path(root_, table_, choice, baseline_);
-    return scan != nullptr ? &scan->path : nullptr;
+    if (scan == nullptr) return nullptr;
+    may_fall_back_ = may_fall_back_ || spec_of(&scan->path)->has_other_conditions;
+    return &scan->path;
   }
 
   // The ordered scan's search without its order. Null if that has no radius.
@@ -171,6 +177,8 @@ class PathMaker {
       const Ordering& ordering = *use->ordering;
       Relids outer = ordering.outer != nullptr ? ordering.outer : table_->lateral_relids;
       SearchChoice* search = search_around(*use, ordering.measure.query, outer, true);
+      // A sort is quicker for all rows.
+      if (!ordering.stops_early && search->ranges == NIL && enable_sort && enable_seqscan) continue;
       Path* path = make({list_make1(search), nullptr, &ordering, outer,
                          can_search_join(root_, table_, &ordering)});
       if (path == nullptr || (ordered_ != nullptr && path->total_cost >= ordered_->total_cost)) {
@@ -281,6 +289,7 @@ class PathMaker {
   List* served_ranges_ = NIL;     // of Range: those that need no scan besides that one
   bool may_offer_range_ = false;  // to the join
   bool has_range_path_ = false;
+  bool may_fall_back_ = false;
 };
 
 }  // namespace

@@ -183,7 +183,8 @@ class ScanBuilder : SpecBuilder {
       order.limit_kind = ordering.limit_kind;
       order.group_keys = add_keys(in_terms_of(root_, table_, ordering.group_keys));
     }
-    order.planned_results = std::max(ordering.planned_results, 0.0);
+    order.planned_results =
+        ordering.stops_early ? std::max(ordering.planned_results, 0.0) : found_rows_;
     order.claims_order = ordering.pathkeys != NIL || ordering.outer != nullptr;
     order.may_approximate =
         (order.limit_kind != LimitKind::kHint || choice_.serves_join) && ordering.group_keys == NIL;
@@ -275,7 +276,8 @@ class ScanBuilder : SpecBuilder {
     path.total_cost = cost_of(search_time_) + fetch_cost(root_, table_, found_rows_, loops);
 
     if (const Ordering* ordering = choice_.ordering) {
-      const double results = std::min(ordering->likely_results(), found_rows_);
+      const double results =
+          ordering->stops_early ? std::min(ordering->likely_results(), found_rows_) : found_rows_;
       path.startup_cost = cost_of(last_search_.model.time_to_find(results));
       if (spec_.order.limit_kind != LimitKind::kHint || spec_.serves_join) {
         path.total_cost = path.startup_cost + fetch_cost(root_, table_, results, loops);

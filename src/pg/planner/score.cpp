@@ -57,7 +57,12 @@ Radius Score::radius(Comparison comparison, Bound bound) const {
   return {radius, with_nan};
 }
 
-double Score::least_distance(Bound bound) const {
+double Score::least_distance(Comparison comparison, Bound bound) const {
+  // Whole numbers tie often, so it pays to leave out the bound itself.
+  if (comparison == Comparison::kAbove && integral_distance_ && is_distance() && bound.exact &&
+      std::abs(bound.value) < kLargestExactInteger) {
+    return std::floor(bound.value) + 1;
+  }
   return std::isfinite(bound.value) ? just_below(distance_at(bound.value, -1)) : -kInfinity;
 }
 

@@ -58,7 +58,7 @@ class Score {
   // Holds every distance whose score passes the comparison. Requires has_radius(comparison).
   Radius radius(Comparison comparison, Bound bound) const;
   // For the other comparisons: no distance below the result has a score that passes.
-  double least_distance(Bound bound) const;
+  double least_distance(Comparison comparison, Bound bound) const;
 
  private:
   // The distance whose score is `bound`, moved by the greatest error: up for +1, down for -1.

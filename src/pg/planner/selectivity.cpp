@@ -34,9 +34,13 @@ double share_with_key(PlannerInfo* root, const MetricIndex& index) {
 
 }  // namespace
 
+double guessed_share(const MetricIndex& index) {
+  return std::min(kMinRows / std::max(index.info->tuples, 1.0), 0.1);
+}
+
 std::optional<RangeShares> estimate_range(PlannerInfo* root, const MetricIndex& index,
                                           const Range& range, bool may_sample) {
-  const double least = std::min(kMinRows / std::max(index.info->tuples, 1.0), 0.1);
+  const double least = guessed_share(index);
   // Only constants are known. Evaluating more could raise an error that another condition guards.
   const auto bound = constant_number(range.bound);
   if (!bound) {
