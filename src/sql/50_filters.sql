@@ -17,7 +17,8 @@ CREATE OPERATOR CLASS uuid_filter_ops DEFAULT FOR TYPE uuid USING metric AS OPER
 
 CREATE OPERATOR CLASS bool_filter_ops DEFAULT FOR TYPE boolean USING metric AS OPERATOR 1 =;
 
-CREATE OPERATOR CLASS enum_filter_ops DEFAULT FOR TYPE anyenum USING metric AS OPERATOR 1 =;
+-- Not a default class: range_filter_ops takes enums too, and two such classes would cancel out.
+CREATE OPERATOR CLASS enum_filter_ops FOR TYPE anyenum USING metric AS OPERATOR 1 =;
 
 COMMENT ON OPERATOR CLASS int2_filter_ops USING metric IS 'equality filter on smallint';
 COMMENT ON OPERATOR CLASS int4_filter_ops USING metric IS 'equality filter on integer';

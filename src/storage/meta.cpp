@@ -1,15 +1,13 @@
 #include "storage/meta.h"
 
 #include "base/bytes.h"
-#include "base/limits.h"
-
 namespace metricdb {
 
-Meta empty_meta(uint64_t identity, size_t filter_columns) {
+Meta empty_meta(uint64_t identity, size_t tag_columns) {
   Meta meta;
   meta.header = {.stamp = kMetaRef.stamp, .used = sizeof(Meta), .kind = Meta::kKind};
   meta.identity = identity;
-  meta.filter_columns = filter_columns;
+  meta.tag_columns = tag_columns;
   return meta;
 }
 
@@ -19,7 +17,7 @@ Meta read_meta(PageStore& store) {
   expect(has_known_format(meta), "The metapage is in a format that this release does not read.");
   expect(meta.header.used == sizeof(Meta), "The metapage has the wrong size.");
   expect(meta.page_count > 0 && meta.last_stamp > 0, "The metapage does not count itself.");
-  expect(meta.filter_columns <= kMaxFilterColumns, "The metapage has too many columns.");
+  expect(meta.tag_columns <= kMaxTags, "The metapage has too many columns.");
   return meta;
 }
 

@@ -1,6 +1,7 @@
 // The metapage, block 0: where everything else is found.
 #pragma once
 
+#include "base/limits.h"
 #include "storage/page_store.h"
 
 namespace metricdb {
@@ -52,6 +53,9 @@ struct Calibration {
   std::array<std::array<float, kGreatestLimits>, kSizes> greatest_limits{};
 };
 
+// For each filter column, the registers of a HyperLogLog estimate of its distinct values.
+using TagCounts = std::array<std::array<uint8_t, 64>, kMaxFilterColumns>;
+
 struct Meta {
   static constexpr PageKind kKind = PageKind::kMeta;
 
@@ -62,7 +66,7 @@ struct Meta {
   uint16_t abandoned = 0;  // see abandon_index()
 
   uint64_t identity = 0;  // random, and drawn anew whenever a model is stored; see SketchCache
-  uint32_t filter_columns = 0;
+  uint32_t tag_columns = 0;
   uint32_t shape = 0;  // the dimension or length that all keys share; 0 without keys
   std::array<PageRef, 2> roots;
 
@@ -95,11 +99,15 @@ struct Meta {
   PageRef replacement;
 
   Calibration calibration;
+
+  // See tree/cluster/grouping.h.
+  uint64_t ungrouped_columns = 0;  // a bit for each whose values are too many to group rows by
+  TagCounts tag_counts{};
 };
-static_assert(sizeof(Meta) == 6192);
+static_assert(sizeof(Meta) == 6712);
 
 // The metapage of an empty index.
-Meta empty_meta(uint64_t identity, size_t filter_columns);
+Meta empty_meta(uint64_t identity, size_t tag_columns);
 
 // Whether this release can read the rest of the metapage, and the pages that it leads to.
 inline bool has_known_format(const Meta& meta) {

@@ -34,6 +34,7 @@ enum class PageKind : uint16_t {
   kRegionHead,
   kCodes,
   kRows,
+  kTags,
 };
 
 // A page is a struct that starts with this header and has a constant kKind.

@@ -1,5 +1,7 @@
 """What operator classes declare: their options, the width of hashes, and the order of a distance's arguments."""
 
+import dataclasses
+
 import psycopg
 import pytest
 from classes import CASE
@@ -78,3 +80,20 @@ def test_an_integer_column_needs_its_class_named(db):
     db.execute("CREATE TABLE things (hash int)")
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="int4_hamming_ops"):
         db.execute("CREATE INDEX ON things USING metric (hash)")
+
+
+def test_pgvectors_function_gets_its_arguments_as_the_query_has_them(vector_db, rng):
+    """Some compilers make pgvector's distances asymmetric in their last bits. This one always is."""
+    vector_db.execute("""
+        CREATE FUNCTION lopsided(a vector, b vector) RETURNS float8
+        LANGUAGE plpgsql IMMUTABLE STRICT
+        AS 'BEGIN RETURN (a <-> b) * CASE WHEN a < b THEN 1 ELSE 1 + 1e-9 END; END';
+        CREATE OPERATOR CLASS lopsided_ops FOR TYPE vector USING metric AS
+          FUNCTION 1 (vector, vector) lopsided(vector, vector),
+          FUNCTION 2 (vector, vector) metric_vector_l2_class(internal)""")
+    case = dataclasses.replace(CASE["vector_l2"], operator_class="lopsided_ops")
+    table = Table.create(vector_db, case, rng, rows=300)
+    query = table.literal(case.source.draw(rng, 0))
+    for distance in (f"lopsided(v, {query})", f"lopsided({query}, v)"):
+        for _, radius in table.compare(Query(distance, limit=200))[::10]:
+            table.compare(Query(distance, f"{distance} <= '{radius}'", ordered=False))

@@ -26,6 +26,15 @@ TOO_LARGE = {"l2_wide"}
 ROWS = {case.name: 600 for case in CASES} | {"words": 4000, "l2_filtered": 4000}
 LATE_ROWS = 20
 
+# A column for each way in which a value becomes a tag.
+FILTERS = """
+    CREATE TABLE filters AS
+    SELECT '1999-12-01'::date + n AS a, (n - 50) / 3.0 AS b, n * interval '1 month -3 hours' AS c,
+           ('12:00+' || n % 12)::timetz AS d, md5(n::text) AS e, '10.0.0.0'::inet + n AS f,
+           ARRAY[n % 7, nullif(n % 3, 0)] AS g, nullif(n % 4, 0) AS h, n::bigint AS v
+    FROM generate_series(1, 100) n;
+    CREATE INDEX filters_index ON filters USING metric (a, b, c, d, e, f, g, h, v)"""
+
 
 def insert(table, values, first, last):
     """Rows repeat a few values, so that the samples compress well."""
@@ -46,6 +55,24 @@ def load(db, case, values, rng):
     return table
 
 
+def load_filters(cluster, db):
+    """Returns the index's file."""
+    db.execute(FILTERS)
+    return cluster.data / db.value("SELECT pg_relation_filepath('filters_index')")
+
+
+def pages_of(db, file):
+    db.execute("CHECKPOINT")
+    pages = bytearray(file.read_bytes())
+    for start in range(0, len(pages), PAGE):
+        pages[start : start + 10] = bytes(10)  # this cluster's WAL position, checksum
+    return pages
+
+
+def store(samples, name, content):
+    samples.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_LZMA)
+
+
 @pytest.fixture(autouse=True)
 def rewrite_samples(new_cluster, rng):
     if not os.environ.pop("METRICDB_REWRITE_SAMPLES", None):
@@ -58,12 +85,9 @@ def rewrite_samples(new_cluster, rng):
                 values = [case.source.draw(rng, 0) for _ in range(40)]
                 values += [*case.source.extremes, None]
                 table = load(db, case, values, rng)
-                db.execute("CHECKPOINT")
-                pages = bytearray(table.index_file().read_bytes())
-                for start in range(0, len(pages), PAGE):
-                    pages[start : start + 10] = bytes(10)  # this cluster's WAL position, checksum
-                for suffix, content in ((".json", json.dumps(values)), (".index", pages)):
-                    samples.writestr(zipfile.ZipInfo(case.name + suffix), content, zipfile.ZIP_LZMA)
+                store(samples, f"{case.name}.json", json.dumps(values))
+                store(samples, f"{case.name}.index", pages_of(db, table.index_file()))
+            store(samples, "filters.index", pages_of(db, load_filters(cluster, db)))
 
 
 def test_stored_indexes_still_work(new_cluster, rng):
@@ -74,12 +98,14 @@ def test_stored_indexes_still_work(new_cluster, rng):
             table = load(db, case, json.loads(samples.read(f"{case.name}.json")), rng)
             files[table.index_file()] = samples.read(f"{case.name}.index")
             tables.append(table)
+        files[load_filters(cluster, db)] = samples.read("filters.index")
     cluster.stop()
     for file, content in files.items():
         file.write_bytes(content)
     cluster.start()
 
     with cluster.connect() as db:
+        db.execute("SELECT metric_index_check('filters_index', heapallindexed => true)")
         for table in (table.through(db) for table in tables):
             version = db.value("SELECT format_version FROM metric_index_info(%s)", table.index)
             assert version == VERSION

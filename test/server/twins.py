@@ -39,6 +39,9 @@ FILTER_COLUMNS = [
     ("tenant",),
     ("label", "shown"),
     ("doc", "tenant"),
+    ("tenant", "sent", "tags"),
+    ("born", "seen", "label"),
+    ("price", "weight", "marks", "meta"),
 ]
 
 OTHER_INDEXES = [

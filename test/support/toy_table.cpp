@@ -174,7 +174,9 @@ SearchStats ToyTable::check_search(const ToyQuery& toy) {
   std::ranges::sort(expected);
   expected.resize(std::min(expected.size(), toy.limit));
 
-  const TagFilter filter{0, toy.tags};
+  std::vector<TagRange> ranges;
+  for (const Tag tag : toy.tags) ranges.push_back({tag, tag});
+  const TagFilter filter{.column = 0, .ranges = ranges};
   Query query = toy.query;
   query.key = toy.key;
   if (!toy.tags.empty()) query.filters = {&filter, 1};

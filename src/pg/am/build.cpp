@@ -68,8 +68,7 @@ BuildCounts build_alone(Relation table, Relation index, IndexInfo* info) {
 }
 
 void write_empty_meta(Relation index, ForkNumber fork) {
-  Meta meta = empty_meta(pg_prng_uint64(&pg_global_prng_state),
-                         IndexRelationGetNumberOfKeyAttributes(index) - 1);
+  Meta meta = empty_meta(pg_prng_uint64(&pg_global_prng_state), FilterColumns(index).tag_count());
   meta.model_version = model_version_of(index);
   write_first_page(index, fork, meta.header);
 }

@@ -2,7 +2,6 @@
 
 #include "pg/am/options.h"
 #include "pg/am/sketch_cache.h"
-#include "pg/am/tags.h"
 
 extern "C" {
 #include <access/table.h>
@@ -22,13 +21,15 @@ OpenIndex::OpenIndex(Relation relation)
       store(relation),
       definition(*call_server([&] { return &definition_of(relation, metric_column(relation)); })),
       operator_class(definition.open(relation, metric_column(relation), host)),
+      filter_columns(call_server([&] { return FilterColumns(relation); })),
       index{store,
             host,
             operator_class->metric(),
             operator_class->sketches(),
             connection_sketches(),
             options_of(relation),
-            static_cast<size_t>(metric_column(relation)),
+            filter_columns.tag_count(),
+            filter_columns.tag_kinds(),
             relation->rd_rel->relfilenode} {}
 
 NewRow OpenIndex::row(ItemPointer tid, const Datum* values, const bool* is_null) {
@@ -36,12 +37,8 @@ NewRow OpenIndex::row(ItemPointer tid, const Datum* values, const bool* is_null)
   MemoryContextReset(row_context_);
   const ContextSwitch in_row_context(row_context_);
   NewRow row{.id = row_id_of(tid)};
-  const size_t last = index.filter_columns;
-  for (size_t at = 0; at < last; ++at) {
-    row.tags[at] =
-        is_null[at] ? kNullTag
-                    : call_server([&] { return tag_of(values[at], relation->rd_opcintype[at]); });
-  }
+  const size_t last = filter_columns.size();
+  if (last > 0) call_server([&] { filter_columns.make_tags(values, is_null, row.tags); });
   if (!is_null[last]) row.key = operator_class->key(values[last]);
   return row;
 }

@@ -5,6 +5,7 @@
 
 // The core's headers come first.
 #include "pg/am/buffer_store.h"
+#include "pg/am/tags.h"
 #include "pg/bridge/memory.h"
 #include "pg/ops/operator_class.h"
 
@@ -33,6 +34,7 @@ class OpenIndex {
   BufferStore store;
   const ClassDefinition& definition;
   Owned<OperatorClass> operator_class;
+  FilterColumns filter_columns;
   Index index;
 
  private:

@@ -7,7 +7,6 @@
 #include "pg/am/filter_keys.h"
 #include "pg/am/last_scan.h"
 #include "pg/am/open_index.h"
-#include "pg/am/tags.h"
 #include "pg/am/trust.h"
 
 extern "C" {
@@ -26,12 +25,9 @@ namespace {
 class Run final : public RowFilter {
  public:
   Run(IndexScanDesc scan, OpenIndex& open)
-      : scan_(scan),
-        open_(open),
-        index_(open.index.with_host(host_)),
-        filters_(scan->indexRelation, keys(), host_) {
-    query_.filters = filters_.filters();
-    if (!filters_.match_nothing() && read_key_conditions()) search_.emplace(index_, query_, stats_);
+      : scan_(scan), open_(open), index_(open.index.with_host(host_)) {
+    query_.filters = call_server([&] { return filters_of(open.filter_columns, keys()); });
+    if (read_key_conditions()) search_.emplace(index_, query_, stats_);
   }
 
   std::span<const RowId> next_rows() {
@@ -57,7 +53,7 @@ class Run final : public RowFilter {
   // Equal keys are at distance 0. Returns false if no row can match.
   bool read_key_conditions() {
     for (const ScanKeyData& key : keys()) {
-      if (static_cast<size_t>(key.sk_attno) <= index_.filter_columns ||
+      if (static_cast<size_t>(key.sk_attno) <= open_.filter_columns.size() ||
           key.sk_strategy != kEqualStrategy) {
         continue;
       }
@@ -76,7 +72,7 @@ class Run final : public RowFilter {
     const Oid column_type = scan_->indexRelation->rd_opcintype[key.sk_attno - 1];
     const Oid type = OidIsValid(key.sk_subtype) ? key.sk_subtype : column_type;
     if ((type == INT2OID || type == INT4OID) && column_type == INT8OID) {
-      return open_.operator_class->query(Int64GetDatum(integer_of(key.sk_argument, type)), INT8OID);
+      return open_.operator_class->query(Int64GetDatum(DatumGetInt32(key.sk_argument)), INT8OID);
     }
     return open_.operator_class->query(key.sk_argument, type);
   }
@@ -85,7 +81,6 @@ class Run final : public RowFilter {
   OpenIndex& open_;
   ContextHost host_;
   Index index_;
-  FilterKeys filters_;
   Query query_;
   SearchStats stats_;
   std::optional<Search> search_;

@@ -97,27 +97,24 @@ void check_columns(Relation index, const IndexInfo* info) {
             errdetail("Its scans need an MVCC snapshot, which a constraint check does not have."));
   }
   const int last = IndexRelationGetNumberOfKeyAttributes(index) - 1;
-  if (last > static_cast<int>(kMaxFilterColumns)) {
-    ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
-            errmsg("a metric index can have at most %zu filter columns", kMaxFilterColumns));
-  }
-  for (int column = 0; column <= last; ++column) {
-    const bool compares = has_equality(index, column);
-    if (column < last && !(compares && has_tags(index->rd_opcintype[column]))) {
+  const FilterColumns filters(index);
+  for (int column = 0; column < last; ++column) {
+    if (const char* fault = filters[column].fault()) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("column \"%s\" cannot be a filter column of a metric index",
                      column_name(index, column)),
-              errdetail(
-                  "All columns but the last are filters: integers, text, uuid, boolean or enums."),
+              errdetail("%s", fault),
               errhint("If distances are measured on this column, move it to the end."));
     }
-    const Oid collation = index->rd_indcollation[column];
-    if (compares && OidIsValid(collation) && !get_collation_isdeterministic(collation)) {
-      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("a metric index cannot use the nondeterministic collation of column \"%s\"",
-                     column_name(index, column)),
-              errhint("Add COLLATE \"C\" to the column in the index."));
-    }
+  }
+  // The index serves `=` on the key as a distance of 0.
+  const Oid collation = index->rd_indcollation[last];
+  if (has_equality(index, last) && OidIsValid(collation) &&
+      !get_collation_isdeterministic(collation)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a metric index cannot use the nondeterministic collation of column \"%s\"",
+                   column_name(index, last)),
+            errhint("Add COLLATE \"C\" to the column in the index."));
   }
   if (!OidIsValid(index_getprocid(index, static_cast<AttrNumber>(last + 1), kDistanceProc))) {
     ereport(

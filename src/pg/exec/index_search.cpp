@@ -34,7 +34,6 @@ IndexSearch::IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchMode
       table_rows_(rows),
       budget_(budget),
       index_(open.index.with_host(host_)),
-      filters_(open.relation, setup.filter_keys, host_),
       rows_(host_),
       only_lists_rows_(setup.request == nullptr),
       row_time_(setup.row_time),
@@ -44,8 +43,7 @@ IndexSearch::IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchMode
 }
 
 IndexSearch::Status IndexSearch::prepare(const SearchSetup& setup) {
-  if (filters_.match_nothing()) return Status::kFinished;
-  query_.filters = filters_.filters();
+  query_.filters = call_server([&] { return filters_of(open_.filter_columns, setup.filter_keys); });
   query_.only_rows = setup.only_rows;
   if (budget_.is_limited()) query_.monitor = this;
   if (setup.request == nullptr) return Status::kRunning;
@@ -58,7 +56,7 @@ IndexSearch::Status IndexSearch::prepare(const SearchSetup& setup) {
 IndexSearch::Status IndexSearch::prepare_distance(const DistanceRequest& request) {
   // The index takes the distance to or from NULL to be NULL, and keeps NULL at one end.
   const bool is_strict = !open_.definition.traits.runs_user_code || call_server([&] {
-    const auto column = static_cast<AttrNumber>(index_.filter_columns + 1);
+    const auto column = static_cast<AttrNumber>(open_.filter_columns.size() + 1);
     return func_strict(index_getprocid(open_.relation, column, kDistanceProc));
   });
   if (!is_strict && request.has_null_query) return Status::kUnsuitable;

@@ -87,7 +87,6 @@ class IndexSearch final : SearchMonitor {
   Budget& budget_;
   ContextHost host_;
   Index index_;
-  FilterKeys filters_;
   RowTest visible_{*this, &IndexSearch::is_visible};
   RowTest probably_visible_{*this, &IndexSearch::seems_visible};
   RowTest fit_for_calibration_{*this, &IndexSearch::is_fit_for_calibration};

@@ -17,7 +17,8 @@ constexpr ClassTraits kHammingTraits{.distance_time = linear_distance_time,
 
 template <class Bits>
 Bytes integer_key(Datum value) {
-  const auto bits = static_cast<Bits>(DatumGetInt64(value));
+  const auto bits = static_cast<Bits>(sizeof(Bits) == sizeof(int64) ? DatumGetInt64(value)
+                                                                    : DatumGetInt32(value));
   return copy_to_context(bytes_of(&bits));
 }
 

@@ -18,7 +18,7 @@ struct Filter {
   bool is_exact;  // but for colliding hashes, the index keeps just the rows that pass
 };
 
-// Matches `=`, IN and tests of a boolean.
+// Matches comparisons, IN, IS [NOT] NULL, tests of a boolean, and @>, && and = ANY on an array.
 std::optional<Filter> match_filter(PlannerInfo* root, const MetricIndex& index,
                                    RestrictInfo* clause);
 

@@ -12,3 +12,8 @@ DELETE FROM pg_catalog.pg_depend
 WHERE classid = 'pg_catalog.pg_amop'::pg_catalog.regclass AND objid IN (SELECT oid FROM members);
 DROP FUNCTION metric_within("any", "any", metric_search);
 DROP FUNCTION metric_nearest("any", bigint, bigint, metric_search);
+
+-- No command changes this. Indexes that have the class keep it.
+UPDATE pg_catalog.pg_opclass SET opcdefault = false
+WHERE opcname = 'enum_filter_ops'
+  AND opcmethod = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'metric') AND opcdefault;

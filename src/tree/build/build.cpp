@@ -63,6 +63,7 @@ struct SpoolTotals {
   std::array<uint64_t, 2> rows;  // indexed by Tree
   std::array<uint64_t, 2> bytes;
   std::optional<uint32_t> shape;  // see Metric::shape(); empty if every key was NULL
+  TagCounts tag_counts;
 };
 
 // This process's share of `whole`, in proportion to the rows that it has spooled.
@@ -255,7 +256,7 @@ class TreeBuild {
     coded_format_.parse(sample, rows);
     Vector<Point> points(index_.host);
     for (const Row& row : rows) points.push_back(point_of(row));
-    Partitioner partitioner(loader_.sketch().split_rule(), index_.filter_columns, index_.host);
+    Partitioner partitioner(loader_.sketch().split_rule(), loader_.grouping(), index_.host);
     return {partitioner, span_of(points), spools, index_.host};
   }
 
@@ -298,7 +299,7 @@ class TreeBuild {
 
 // A spool for rows as the table scan delivers them. They have no codes, as there is no model yet.
 Spool uncoded_spool(const Index& index, Team& team) {
-  return {index.host, team, {index.filter_columns * sizeof(Tag), 0}, kChunkBytes};
+  return {index.host, team, {index.tag_columns * sizeof(Tag), 0}, kChunkBytes};
 }
 
 }  // namespace
@@ -311,23 +312,29 @@ Builder::Builder(const Index& index, Team& team, size_t memory_bytes)
 
 void Builder::add(const NewRow& row) {
   if (row.key) shape_ = index_.check_key(*row.key, shape_);
+  if (row.key) count_tags(index_, Row::of(row), tag_counts_);
   spools_[tree_of(row)].add(Row::of(row));
 }
 
 void Builder::finish() {
-  const SpoolTotals own{
-      {spools_[0].rows(), spools_[1].rows()}, {spools_[0].bytes(), spools_[1].bytes()}, shape_};
+  const SpoolTotals own{{spools_[0].rows(), spools_[1].rows()},
+                        {spools_[0].bytes(), spools_[1].bytes()},
+                        shape_,
+                        tag_counts_};
   SpoolTotals total{};
   for (const SpoolTotals& member : gather<SpoolTotals>(team_, {&own, 1}, index_.host)) {
     for (const Tree tree : kTrees) {
       total.rows[tree] += member.rows[tree];
       total.bytes[tree] += member.bytes[tree];
     }
+    merge_counts(member.tag_counts, total.tag_counts);
     if (member.shape) total.shape = index_.check_shape(*member.shape, total.shape);
   }
 
   Writer writer(index_.store, index_.host, &team_);
   Meta& meta = writer.meta();
+  meta.tag_counts = total.tag_counts;
+  choose_grouping(index_, total.rows[kKeyTree], meta);
   if (total.shape) {
     meta.shape = *total.shape;
     meta.trained_rows = total.rows[kKeyTree];

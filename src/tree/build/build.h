@@ -25,6 +25,7 @@ class Builder {
   Team& team_;
   size_t memory_bytes_;
   std::optional<uint32_t> shape_;
+  TagCounts tag_counts_{};
   std::array<Spool, 2> spools_;  // indexed by Tree
 };
 

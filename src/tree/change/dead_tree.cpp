@@ -19,7 +19,7 @@ bool list_dead_blocks(const Index& index, const Meta& meta, TableRows& table, Pa
       if (!list_dead_blocks(index, meta, table, entry.child, node.height - 1, blocks)) return false;
       continue;
     }
-    const RegionLayout layout(index.sketch(meta, entry.model), index.filter_columns);
+    const RegionLayout layout(index.sketch(meta, entry.model), index.tag_columns);
     const RegionInfo region = read_region_info(index.store, layout, entry.child);
     ids.clear();
     for_each_record(index.store, layout, region, region.live,

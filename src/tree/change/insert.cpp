@@ -30,11 +30,8 @@ class Insertion {
         tree_(tree_of(row)),
         row_(Row::of(row)),
         shape_(row.key ? index.check_key(*row.key, std::nullopt) : 0),
-        coded_(index.host) {
-    for (size_t column = 0; column < index.filter_columns; ++column) {
-      own_tags_.tags[column] = {row.tags[column], row.tags[column]};
-    }
-  }
+        tags_(row_.tag_ranges(index.tag_columns)),
+        coded_(index.host) {}
 
   // Computing the code may be most of the work, so it is done before taking the writer lock.
   void encode_early() {
@@ -64,7 +61,7 @@ class Insertion {
       Path path =
           descend(index_, meta, tree_, [&](const Node& node) { return choose(meta, node); });
       const Entry& entry = path.last().entry();
-      const RegionLayout layout(index_.sketch(meta, entry.model), index_.filter_columns);
+      const RegionLayout layout(index_.sketch(meta, entry.model), index_.tag_columns);
       auto head = read_page<RegionHead>(index_.store, entry.child);
       layout.check(head);
       if (!layout.has_room(head)) {
@@ -109,12 +106,13 @@ class Insertion {
 
   // The entry with the nearest filter values, and among those the nearest position.
   size_t choose(const Meta& meta, const Node& node) {
+    const TagColumns grouping = grouping_columns(index_, meta);
     size_t best = 0;
-    std::pair<std::array<Tag, kMaxFilterColumns>, float> least;
+    std::pair<TagGaps, float> least;
     for (size_t at = 0; at < node.entries.size(); ++at) {
       const Entry& entry = node.entries[at];
       const Coded& coded = coded_in(meta, entry.model);
-      const std::pair cost(tag_gaps(entry, own_tags_, index_.filter_columns),
+      const std::pair cost(tag_gaps(entry.tags, tags_, grouping),
                            static_cast<float>(position_gap(entry.position, coded.position)) +
                                coded.sketch->widening_cost(entry.box, coded.code.data()));
       if (at == 0 || cost < least) std::tie(best, least) = std::pair(at, cost);
@@ -130,8 +128,9 @@ class Insertion {
     const bool shares = region.live.size() > layout.max_rows() && layout.deep_bytes() > 0 &&
                         region.blob_bytes <= kMaxSharedKeyBytes &&
                         !index_.sketch(writer.meta(), model).has_expensive_distances();
-    rewrite_regions(index_, writer, path, shares ? nearest_sibling(index_, path) : std::nullopt,
-                    model, Measuring::kAllowed);
+    rewrite_regions(index_, writer, path,
+                    shares ? nearest_sibling(index_, writer.meta(), path) : std::nullopt, model,
+                    Measuring::kAllowed);
   }
 
   void widen(Writer& writer, Step& step) {
@@ -139,9 +138,7 @@ class Insertion {
     const Entry before = entry;
     const Coded& coded = coded_in(writer.meta(), entry.model);
     coded.sketch->widen(entry.box, coded.code.data());
-    for (size_t column = 0; column < index_.filter_columns; ++column) {
-      entry.tags[column] = entry.tags[column].with(own_tags_.tags[column]);
-    }
+    cover_tags(index_, entry, tags_);
     if (entry.ball.centre) widen_ball(step);
     if (!std::ranges::equal(bytes_of(&before), bytes_of(&entry))) {
       update_node(index_, writer, step.node);
@@ -167,7 +164,7 @@ class Insertion {
   Tree tree_;
   Row row_;
   uint32_t shape_;
-  Entry own_tags_;  // an entry whose tag ranges hold just this row
+  TagRanges tags_;
   Vector<Coded> coded_;
   Owned<Probe> probe_;
 };

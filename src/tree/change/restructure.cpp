@@ -60,7 +60,7 @@ void publish(const Index& index, Writer& writer, Loader& loader, Path& path, Vec
     // A scan may have measured to the node's former centre, so only a new node can get a new one.
     const bool regains_ball =
         parent != nullptr && !parent->ball.centre && loader.makes_ball_over(span_of(entries));
-    if (!entries.empty() && entries.size() <= NodePage::capacity(index.filter_columns) &&
+    if (!entries.empty() && entries.size() <= NodePage::capacity(index.tag_columns) &&
         !regains_ball) {
       loader.measure_to_parent(span_of(entries).subspan(at, fresh.size()), parent);
       update_node(index, writer, step.node);
@@ -87,7 +87,7 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
   Step& step = path.last();
   const PageRef old_model = step.entry().model;
 
-  const RegionLayout old_layout(index.sketch(meta, old_model), index.filter_columns);
+  const RegionLayout old_layout(index.sketch(meta, old_model), index.tag_columns);
   Loader loader(index, writer, model, measuring);
 
   RowBatch batch(index);
@@ -102,6 +102,11 @@ void rewrite_regions(const Index& index, Writer& writer, Path& path, std::option
     if (old_model == meta.model) meta.outliers += region.outliers;
   }
   const std::span<Row> rows = batch.rows();
+  // Not in VACUUM: the values of deleted rows stay counted, so all would seem rare.
+  if (path.tree == kKeyTree && measuring == Measuring::kAllowed) {
+    for (const Row& row : rows) count_tags(index, row, meta.tag_counts);
+    revise_grouping(index, rows_beneath(span_of(path.steps[0].node.entries)), meta);
+  }
 
   Inheritance inheritance;
   if (!partner && fit_one_region(loader.layout(), rows)) {
@@ -139,6 +144,8 @@ void commit_root(const Index& index, Writer& writer, Tree tree, PageRef root) {
     retire_model(index, writer, meta.old_model);
     meta.trained_rows = meta.outliers = meta.next_training = meta.shape = 0;
     meta.migrating = meta.needs_training = 0;
+    meta.ungrouped_columns = 0;
+    meta.tag_counts = {};
   }
   writer.commit();
 }
@@ -159,12 +166,13 @@ void refresh_ancestors(const Index& index, Writer& writer, const Loader& loader,
   }
 }
 
-std::optional<size_t> nearest_sibling(const Index& index, Path& path) {
+std::optional<size_t> nearest_sibling(const Index& index, const Meta& meta, Path& path) {
+  const TagColumns grouping = grouping_columns(index, meta);
   Step& step = path.last();
   const Entry& own = step.entry();
   const auto gaps_to = [&](size_t at) {
     const Entry& other = step.node.entries[at];
-    return std::pair(tag_gaps(own, other, index.filter_columns),
+    return std::pair(tag_gaps(own.tags, other.tags, grouping),
                      position_gap(own.position, other.position));
   };
   std::optional<size_t> best;
@@ -173,16 +181,6 @@ std::optional<size_t> nearest_sibling(const Index& index, Path& path) {
     if (!best || gaps_to(at) < gaps_to(*best)) best = at;
   }
   return best;
-}
-
-std::array<Tag, kMaxFilterColumns> tag_gaps(const Entry& a, const Entry& b, size_t filter_columns) {
-  std::array<Tag, kMaxFilterColumns> gaps{};
-  for (size_t column = 0; column < filter_columns; ++column) {
-    const Tag low = std::max(a.tags[column].low, b.tags[column].low);
-    const Tag high = std::min(a.tags[column].high, b.tags[column].high);
-    gaps[column] = low > high ? low - high : 0;
-  }
-  return gaps;
 }
 
 }  // namespace metricdb

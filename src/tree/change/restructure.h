@@ -23,9 +23,6 @@ void retire_model(const Index& index, Writer& writer, PageRef& model);
 
 // The sibling of the path's region that is best merged with it: of the same model, with the
 // nearest filter values, and then the nearest position.
-std::optional<size_t> nearest_sibling(const Index& index, Path& path);
-
-// How far apart two entries' filter values lie, column by column: zero where they overlap.
-std::array<Tag, kMaxFilterColumns> tag_gaps(const Entry& a, const Entry& b, size_t filter_columns);
+std::optional<size_t> nearest_sibling(const Index& index, const Meta& meta, Path& path);
 
 }  // namespace metricdb

@@ -40,7 +40,7 @@ void sweep_regions(const Index& index, VacuumHooks& hooks, Visit&& visit) {
   };
   const auto open = [&](Unseen region, Writer* writer) {
     index.host.check_cancel();
-    const RegionLayout layout(index.sketch(meta, region.model), index.filter_columns);
+    const RegionLayout layout(index.sketch(meta, region.model), index.tag_columns);
     const RegionInfo info = read_region_info(index.store, layout, region.head);
     for (size_t at = 0; at < info.row_pages; ++at) index.store.announce(info.row_page(at).block);
     visit(region.head, info, layout, writer);

@@ -30,7 +30,7 @@ struct Occupancy {
 };
 
 Occupancy occupancy(const Index& index, const Meta& meta, const Entry& entry) {
-  const RegionLayout layout(index.sketch(meta, entry.model), index.filter_columns);
+  const RegionLayout layout(index.sketch(meta, entry.model), index.tag_columns);
   const RegionInfo region = read_region_info(index.store, layout, entry.child);
   const auto live = static_cast<double>(region.live.size());
   const size_t stored = std::max<size_t>(1, region.sealed_rows + region.tail_rows());
@@ -44,7 +44,7 @@ bool compact_region(const Index& index, Writer& writer, Path& path) {
   const Occupancy own = occupancy(index, writer.meta(), path.last().entry());
   std::optional<size_t> partner;
   if (own.fill > 0 && own.fill < kFillToMerge) {
-    partner = nearest_sibling(index, path);
+    partner = nearest_sibling(index, writer.meta(), path);
     if (partner &&
         own.fill + occupancy(index, writer.meta(), path.last().node.entries[*partner]).fill >
             kMaxMergedFill) {

@@ -17,10 +17,6 @@ constexpr double kNodeFill = 0.8;
 constexpr size_t kLongKeyBytes = 1024;
 constexpr double kFillWithLongKeys = 0.85;
 
-void cover(TagRange& range, TagRange other, bool is_first) {
-  range = is_first ? other : range.with(other);
-}
-
 // The index of the eligible item whose position is nearest, or `items.size()`.
 template <class Item, class Eligible>
 size_t nearest(std::span<Item> items, const Position& to, Eligible&& is_eligible) {
@@ -41,12 +37,13 @@ Loader::Loader(const Index& index, Writer& writer, PageRef model, Measuring meas
       writer_(writer),
       model_(model),
       sketch_(index.sketch(writer.meta(), model)),
-      layout_(sketch_, index.filter_columns),
+      layout_(sketch_, index.tag_columns),
       measuring_(measuring),
       triangle_(measuring == Measuring::kAllowed && sketch_.has_expensive_distances()
                     ? &sketch_.triangle()
                     : nullptr),
-      partitioner_(sketch_.split_rule(), index.filter_columns, index.host) {}
+      grouping_(grouping_columns(index, writer.meta())),
+      partitioner_(sketch_.split_rule(), grouping_, index.host) {}
 
 void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Growth growth,
                           Inheritance inheritance) {
@@ -72,9 +69,9 @@ void Loader::load_regions(std::span<const Row> rows, Vector<Entry>& entries, Gro
     codes.clear();
     for (const Point& point : part) {
       const Row& row = rows[point.item];
-      for (size_t column = 0; column < index_.filter_columns; ++column) {
-        cover(entry.tags[column], {row.tag(column), row.tag(column)}, members.empty());
-      }
+      const TagRanges tags = row.tag_ranges(index_.tag_columns);
+      if (members.empty()) entry.tags = tags;
+      cover_tags(index_, entry, tags);
       members.push_back(row);
       codes.push_back(row.code);
     }
@@ -131,12 +128,12 @@ void Loader::set_rival(Ball& ball, std::span<const Row> rows, const Ball& rival)
 Vector<Entry> Loader::load_nodes(std::span<const Entry> entries, size_t height,
                                  const Entry* former) {
   const float weight =
-      round_down(1.0 / static_cast<double>(NodePage::capacity(index_.filter_columns)));
-  Vector<Tag> tags(entries.size() * index_.filter_columns, index_.host);
+      round_down(1.0 / static_cast<double>(NodePage::capacity(index_.tag_columns)));
+  Vector<Tag> tags(entries.size() * index_.tag_columns, index_.host);
   Vector<Point> points(index_.host);
   for (uint32_t at = 0; at < entries.size(); ++at) {
-    Tag* own = tags.data() + at * index_.filter_columns;
-    for (size_t column = 0; column < index_.filter_columns; ++column) {
+    Tag* own = tags.data() + at * index_.tag_columns;
+    for (size_t column = 0; column < index_.tag_columns; ++column) {
       own[column] = entries[at].tags[column].low;
     }
     points.push_back({entries[at].position, reinterpret_cast<const uint8_t*>(own), weight, at});
@@ -179,7 +176,7 @@ Ball Loader::make_node_ball(std::span<Entry> children, const Position& middle) {
 }
 
 PageRef Loader::load_root(Vector<Entry> entries, size_t height) {
-  while (entries.size() > NodePage::capacity(index_.filter_columns)) {
+  while (entries.size() > NodePage::capacity(index_.tag_columns)) {
     entries = load_nodes(span_of(entries), height++, nullptr);
   }
   return create_node(index_, writer_, height, span_of(entries));
@@ -191,9 +188,8 @@ void Loader::summarise(std::span<const Entry> children, Entry& entry) const {
   Vector<const Box*> boxes(index_.host);
   bool share_model = true;
   for (const Entry& child : children) {
-    for (size_t column = 0; column < index_.filter_columns; ++column) {
-      cover(entry.tags[column], child.tags[column], boxes.empty());
-    }
+    if (boxes.empty()) entry.tags = child.tags;
+    cover_tags(index_, entry, child.tags);
     share_model = share_model && child.model == children[0].model;
     middle.add(child.position, child.rows);
     boxes.push_back(&child.box);

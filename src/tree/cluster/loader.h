@@ -22,6 +22,7 @@ class Loader {
 
   const RegionLayout& layout() const { return layout_; }
   const Sketch& sketch() const { return sketch_; }
+  TagColumns grouping() const { return grouping_; }
   bool makes_balls() const { return triangle_ != nullptr; }
   // Whether a new node over these entries would get a ball.
   bool makes_ball_over(std::span<const Entry> children) const;
@@ -57,6 +58,7 @@ class Loader {
   RegionLayout layout_;
   Measuring measuring_;
   const Triangle* triangle_;
+  TagColumns grouping_;
   Partitioner partitioner_;
 };
 

@@ -127,8 +127,8 @@ uint64_t Split::score(const Point& point) const {
   return score_of(kMidway + gaps[0] - gaps[1], point);
 }
 
-Partitioner::Partitioner(SplitRule rule, size_t filter_columns, Host& host)
-    : rule_(rule), filter_columns_(filter_columns), host_(host), scores_(host), ranked_(host) {}
+Partitioner::Partitioner(SplitRule rule, TagColumns grouping, Host& host)
+    : rule_(rule), grouping_(grouping), host_(host), scores_(host), ranked_(host) {}
 
 Vector<std::span<Point>> Partitioner::divide(std::span<Point> points, double fill) {
   Vector<std::span<Point>> parts(host_);
@@ -189,7 +189,8 @@ size_t Partitioner::cut(std::span<Point> points, size_t parts, Split& split) {
 
 // Cuts beside the median value of the first column that varies, so that no value is on both sides.
 bool Partitioner::try_cut_by_tag(std::span<Point> points, Split& split) {
-  for (size_t column = 0; column < filter_columns_; ++column) {
+  for (size_t column = 0; column < grouping_.size(); ++column) {
+    if (!grouping_[column]) continue;
     split = {.by = Split::By::kTag, .coordinate = column};
     score_all(points, split);
     const uint64_t median = score_of_rank(points.size() / 2);

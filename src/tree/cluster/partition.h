@@ -2,7 +2,7 @@
 // then by position.
 #pragma once
 
-#include "tree/page/index.h"
+#include "tree/cluster/grouping.h"
 
 namespace metricdb {
 
@@ -31,7 +31,7 @@ struct Split {
 
 class Partitioner {
  public:
-  Partitioner(SplitRule rule, size_t filter_columns, Host& host);
+  Partitioner(SplitRule rule, TagColumns grouping, Host& host);
 
   // Reorders `points` into parts of weight at most 1, aiming at `fill`. Returns the parts.
   Vector<std::span<Point>> divide(std::span<Point> points, double fill);
@@ -56,7 +56,7 @@ class Partitioner {
   size_t move_first_side(std::span<Point> points, const Split& split);
 
   SplitRule rule_;
-  size_t filter_columns_;
+  TagColumns grouping_;
   Host& host_;
   Vector<uint64_t> scores_;
   Vector<uint64_t> ranked_;

@@ -5,6 +5,7 @@
 #include "tree/page/census.h"
 #include "tree/page/centre.h"
 #include "tree/page/row_batch.h"
+#include "tree/page/tag_page.h"
 
 namespace metricdb {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 RowDigest digest(const Row& row, const Index& index, Tree tree) {
   const Bytes key = tree == kKeyTree ? index.metric.canonical_form(row.key_bytes()) : Bytes{};
   return {row.id,
-          scramble(hash_of({row.tags, index.filter_columns * sizeof(Tag)}) + tree) ^ hash_of(key)};
+          scramble(hash_of({row.tags, index.tag_columns * sizeof(Tag)}) + tree) ^ hash_of(key)};
 }
 
 // An entry above the rows being checked.
@@ -93,12 +94,13 @@ class Verifier {
 
   void check_region(const Entry& entry) {
     const Sketch& sketch = index_.sketch(meta_, entry.model);
-    const RegionLayout layout(sketch, index_.filter_columns);
+    const RegionLayout layout(sketch, index_.tag_columns);
     RowBatch batch(index_);
     const RegionInfo region = batch.add_region(layout, entry.child);
     expect(batch.rows().size() == region.live.size(), "A live slot has no record.");
     expect(region.has_centre != 0 || !entry.ball.centre,
            "A region lacks the distances to its centre.");
+    verify_tag_page(index_, layout, region);
     batch.read_keys(batch.rows(), region.blob);
     for (const Row& row : batch.rows()) {
       index_.host.check_cancel();
@@ -118,9 +120,9 @@ class Verifier {
 
   void check_tags(const Entry& entry, std::span<const Row> rows) const {
     for (const Row& row : rows) {
-      for (size_t column = 0; column < index_.filter_columns; ++column) {
+      for (size_t column = 0; column < index_.tag_columns; ++column) {
         const TagRange range = entry.tags[column];
-        expect(range.low <= row.tag(column) && row.tag(column) <= range.high,
+        expect(range.with({row.tag(column), row.tag(column)}, index_.tag_kinds[column]) == range,
                "A row's filter value lies outside an entry above it.");
       }
     }

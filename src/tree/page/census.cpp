@@ -47,7 +47,7 @@ class Counter {
     if (node.height > 1) return;
     for (const Entry& entry : node.entries) index_.store.announce(entry.child.block);
     for (const Entry& entry : node.entries) {
-      const RegionLayout layout(index_.sketch(meta_, entry.model), index_.filter_columns);
+      const RegionLayout layout(index_.sketch(meta_, entry.model), index_.tag_columns);
       const RegionInfo region = read_region_info(index_.store, layout, entry.child);
       ++census_.regions;
       census_.rows += region.live.size();

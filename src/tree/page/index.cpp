@@ -27,7 +27,7 @@ bool names_model(const Meta& meta, PageRef model) {
 
 Meta Index::meta() const {
   const Meta meta = read_meta(store);
-  expect(meta.filter_columns == filter_columns, "The metapage has the wrong number of columns.");
+  expect(meta.tag_columns == tag_columns, "The metapage has the wrong number of columns.");
   return meta;
 }
 

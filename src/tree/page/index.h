@@ -8,6 +8,7 @@
 #include "base/row_id.h"
 #include "sketch/sketch.h"
 #include "storage/writer.h"
+#include "tree/page/tags.h"
 
 namespace metricdb {
 
@@ -34,13 +35,10 @@ class SketchCache {
   ~SketchCache() = default;
 };
 
-// A filter column's value, reduced to 64 bits. Unequal values may share a tag.
-using Tag = uint64_t;
-
 // A row as it is given to the index.
 struct NewRow {
   RowId id = 0;
-  std::array<Tag, kMaxFilterColumns> tags{};
+  std::array<Tag, kMaxTags> tags{};
   std::optional<Bytes> key;  // none for NULL
 };
 
@@ -51,11 +49,12 @@ struct Index {
   const SketchFamily& family;
   SketchCache& cache;
   SketchOptions options;
-  size_t filter_columns;
+  size_t tag_columns;
+  TagKinds tag_kinds{};
   uint64_t file = 0;  // changes when the index is copied, as by SET TABLESPACE
 
   Index with_host(Host& other) const {
-    return {store, other, metric, family, cache, options, filter_columns, file};
+    return {store, other, metric, family, cache, options, tag_columns, tag_kinds, file};
   }
 
   Meta meta() const;

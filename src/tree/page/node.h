@@ -27,16 +27,6 @@ struct Ball {
   StoredDistance to_parent;  // from `centre` to the centre of the parent entry
 };
 
-// The least and the greatest tag of one filter column.
-struct TagRange {
-  Tag low = 0;
-  Tag high = 0;
-
-  TagRange with(TagRange other) const {
-    return {std::min(low, other.low), std::max(high, other.high)};
-  }
-};
-
 // Everything here but `rows` and `position` holds for every row beneath `child`.
 struct Entry {
   PageRef child;      // a node or, at height 1, a region's head
@@ -45,9 +35,16 @@ struct Entry {
   Ball ball;
   Position position{};
   Box box{};
-  std::array<TagRange, kMaxFilterColumns> tags{};  // a page holds only the index's columns
+  TagRanges tags{};  // a page holds only the index's columns
 };
 static_assert(offsetof(Entry, tags) == 240);
+
+// Widens the tag ranges of `entry` to cover `other`.
+inline void cover_tags(const Index& index, Entry& entry, const TagRanges& other) {
+  for (size_t at = 0; at < index.tag_columns; ++at) {
+    entry.tags[at] = entry.tags[at].with(other[at], index.tag_kinds[at]);
+  }
+}
 
 struct NodePage {
   static constexpr PageKind kKind = PageKind::kNode;
@@ -57,22 +54,22 @@ struct NodePage {
   uint32_t count = 0;
   std::array<uint8_t, 8152> entries{};
 
-  static size_t stride(size_t filter_columns) {
-    return offsetof(Entry, tags) + filter_columns * sizeof(TagRange);
+  static size_t stride(size_t tag_columns) {
+    return offsetof(Entry, tags) + tag_columns * sizeof(TagRange);
   }
-  static size_t capacity(size_t filter_columns) { return sizeof entries / stride(filter_columns); }
+  static size_t capacity(size_t tag_columns) { return sizeof entries / stride(tag_columns); }
 
   // Tags beyond the index's columns must not be read.
-  const Entry& entry(size_t at, size_t filter_columns) const {
-    return *reinterpret_cast<const Entry*>(&entries[at * stride(filter_columns)]);
+  const Entry& entry(size_t at, size_t tag_columns) const {
+    return *reinterpret_cast<const Entry*>(&entries[at * stride(tag_columns)]);
   }
 
   // Heights fall by one at each step down, so no damage can make a walk loop. Pass 0 for a root,
   // whose height is not known.
-  void check(size_t expected_height, size_t filter_columns) const {
+  void check(size_t expected_height, size_t tag_columns) const {
     expect(expected_height == 0 ? height >= 1 && height <= kMaxHeight : height == expected_height,
            "A node is at the wrong height.");
-    expect(count >= 1 && count <= capacity(filter_columns), "A node's size is out of range.");
+    expect(count >= 1 && count <= capacity(tag_columns), "A node's size is out of range.");
   }
 };
 static_assert(sizeof(NodePage) == kPageBytes);

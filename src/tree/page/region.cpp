@@ -39,10 +39,10 @@ size_t stored_key_bytes(size_t key_bytes) {
 
 }  // namespace
 
-RegionLayout::RegionLayout(const Sketch& sketch, size_t filter_columns)
+RegionLayout::RegionLayout(const Sketch& sketch, size_t tag_columns)
     : levels_(sketch.levels()),
       code_bytes_(sketch.code_bytes()),
-      tag_bytes_(filter_columns * sizeof(Tag)) {
+      tag_bytes_(tag_columns * sizeof(Tag)) {
   for (size_t at = 1; at < levels_.size(); ++at)
     offsets_[at] = offsets_[at - 1] + levels_[at - 1].width;
   const auto most = [](size_t room, size_t row_bytes) {
@@ -146,6 +146,7 @@ RegionInfo read_region_info(PageStore& store, const RegionLayout& layout, PageRe
 
 void list_region_blocks(PageRef head, const RegionInfo& region, Vector<BlockId>& blocks) {
   blocks.push_back(head.block);
+  if (region.tag_page) blocks.push_back(region.tag_page.block);
   blocks.insert(blocks.end(), region.pages.begin(), region.pages.begin() + region.page_count());
 }
 

@@ -20,7 +20,7 @@ namespace metricdb {
 
 inline constexpr size_t kMaxGroups = 64;
 inline constexpr size_t kMaxSlots = kMaxGroups * kGroupRows;
-inline constexpr size_t kMaxRegionPages = 54;
+inline constexpr size_t kMaxRegionPages = 53;
 inline constexpr size_t kMaxInlineKeyBytes = 200;
 // A region whose blob is this large takes no more rows, which keeps a rewrite short.
 inline constexpr size_t kFullBlobBytes = size_t{4} << 20;
@@ -88,7 +88,8 @@ struct RegionInfo {
   SlotSet live;
   std::array<BlockId, kMaxRegionPages> pages{};         // code pages, then row pages
   std::array<uint16_t, kMaxRegionPages> first_slots{};  // of each row page
-  uint32_t last_record_bytes = 0;                       // for guessing where the tail's records lie
+  uint16_t last_record_bytes = 0;                       // for guessing where the tail's records lie
+  PageRef tag_page;                                     // none while all rows have the same tags
 
   size_t page_count() const { return code_pages + row_pages; }
   size_t tail_rows() const { return slots - std::max(sealed_slots, sealed_rows); }
@@ -156,6 +157,12 @@ struct Row {
   }
 
   Tag tag(size_t column) const { return load<Tag>(tags + column * sizeof(Tag)); }
+  // The ranges that hold just this row.
+  TagRanges tag_ranges(size_t columns) const {
+    TagRanges ranges{};
+    for (size_t at = 0; at < columns; ++at) ranges[at] = {tag(at), tag(at)};
+    return ranges;
+  }
   Bytes key_bytes() const { return {key, place.bytes}; }
   bool has_long_key() const { return place.bytes > kMaxInlineKeyBytes; }
 };
@@ -163,7 +170,7 @@ struct Row {
 // Where things lie in the regions of one sketch.
 class RegionLayout {
  public:
-  RegionLayout(const Sketch& sketch, size_t filter_columns);
+  RegionLayout(const Sketch& sketch, size_t tag_columns);
 
   std::span<const Level> levels() const { return levels_; }
   size_t first_bytes() const { return levels_.empty() ? 0 : levels_[0].width; }
@@ -172,6 +179,7 @@ class RegionLayout {
   size_t deep_bytes() const { return code_bytes_ - first_bytes(); }
   size_t code_bytes() const { return code_bytes_; }
   size_t tag_bytes() const { return tag_bytes_; }
+  size_t max_slots() const { return max_slots_; }
   // Of a new region, which leaves one group of slots free for inserts.
   size_t max_rows() const { return max_slots_ - kGroupRows; }
   size_t head_bytes(size_t slots) const {
@@ -264,7 +272,7 @@ void for_each_record(PageStore& store, const RegionLayout& layout, const RegionI
 
 RegionInfo read_region_info(PageStore& store, const RegionLayout& layout, PageRef head);
 
-// Adds the head, code and row pages, but not the blob's.
+// Adds the head, code, row and tag pages, but not the blob's.
 void list_region_blocks(PageRef head, const RegionInfo& region, Vector<BlockId>& blocks);
 
 }  // namespace metricdb

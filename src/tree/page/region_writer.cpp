@@ -1,5 +1,7 @@
 #include "tree/page/region_writer.h"
 
+#include "tree/page/tag_page.h"
+
 namespace metricdb {
 namespace {
 
@@ -99,6 +101,23 @@ void copy_to_columns(const Index& index, Writer& writer, const RegionLayout& lay
   write_held();
 }
 
+// Writes the region's tag page anew from its records, or gives it one.
+void update_tag_page(const Index& index, Writer& writer, const RegionLayout& layout,
+                     RegionInfo& region) {
+  TagSlicer slicer(index, layout);
+  for_each_record(index.store, layout, region, region.live,
+                  [&](size_t slot, const Row& row) { slicer.add(slot, row); });
+  if (!region.tag_page && !slicer.tags_differ()) return;
+  TagPage page = slicer.make_page(region.slots);
+  if (region.tag_page) {
+    page.header = {.stamp = region.tag_page.stamp, .kind = TagPage::kKind};
+    writer.update(region.tag_page.block, page, page.used_bytes());
+  } else {
+    region.tag_page = writer.allocate();
+    writer.create(region.tag_page, page, page.used_bytes());
+  }
+}
+
 }  // namespace
 
 PageRef create_region(const Index& index, Writer& writer, const RegionLayout& layout,
@@ -123,13 +142,21 @@ PageRef create_region(const Index& index, Writer& writer, const RegionLayout& la
   Vector<RowPage> row_pages = make_row_pages(layout, head, rows, index.host);
   head.code_pages = code_pages.size();
   head.row_pages = row_pages.size();
+  TagSlicer slicer(index, layout);
+  for (size_t slot = 0; slot < rows.size(); ++slot) slicer.add(slot, rows[slot]);
+  const size_t tag_pages = slicer.tags_differ() ? 1 : 0;
 
   // The head comes first, so that a search reads a freshly built file forwards.
-  std::array<BlockId, 1 + kMaxRegionPages> blocks{};
-  head.header.stamp = writer.allocate(std::span(blocks).first(1 + head.page_count()));
-  std::copy_n(blocks.begin() + 1, head.page_count(), head.pages.begin());
+  std::array<BlockId, 2 + kMaxRegionPages> blocks{};
+  head.header.stamp = writer.allocate(std::span(blocks).first(1 + tag_pages + head.page_count()));
+  std::copy_n(blocks.begin() + 1 + tag_pages, head.page_count(), head.pages.begin());
   const PageRef ref{blocks[0], head.header.stamp};
+  if (tag_pages > 0) head.tag_page = {blocks[1], ref.stamp};
   writer.create(ref, head, layout.head_bytes(head.slots));
+  if (head.tag_page) {
+    TagPage page = slicer.make_page(head.slots);
+    writer.create(head.tag_page, page, page.used_bytes());
+  }
   for (size_t at = 0; at < code_pages.size(); ++at) {
     writer.create(head.page(at), code_pages[at], code_pages[at].header.used);
   }
@@ -165,6 +192,9 @@ void append_to_region(const Index& index, Writer& writer, const RegionLayout& la
   }
   head.live.add(head.slots++);
   if (head.slots == head.column_slots()) copy_to_columns(index, writer, layout, head);
+  // Until their group is complete, searches take new rows' tags from their records.
+  if (index.tag_columns > 0 && head.slots % kGroupRows == 0)
+    update_tag_page(index, writer, layout, head);
   writer.commit(block, head, layout.head_bytes(head.slots));
 }
 

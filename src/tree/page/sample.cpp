@@ -70,7 +70,7 @@ class Sampler {
 
   void take(const Draw& draw, size_t fair_bytes) {
     index_.host.check_cancel();
-    const RegionLayout layout(index_.sketch(meta_, draw.model), index_.filter_columns);
+    const RegionLayout layout(index_.sketch(meta_, draw.model), index_.tag_columns);
     const RegionInfo region = read_region_info(index_.store, layout, draw.head);
     Vector<uint16_t> slots(index_.host);
     for (size_t slot = 0; (slot = region.live.next(slot, region.slots)) < region.slots; ++slot) {

@@ -24,6 +24,12 @@ Prefetcher::Ticket Prefetcher::head(PageRef head, size_t bytes) {
   return queue_.end();
 }
 
+// The first directories and slices. Which others will be needed only the page says.
+void Prefetcher::tags(PageRef tag_page) {
+  constexpr size_t kBytes = 1024;
+  fetch_now(tag_page.block, 0, kBytes);
+}
+
 Prefetcher::Ticket Prefetcher::codes(const RegionInfo& region, const CodeRun& run, uint64_t groups,
                                      size_t group_bytes) {
   if (const uint8_t* page = store_.guess_address(region.pages[run.page])) {

@@ -27,6 +27,7 @@ class Prefetcher {
     store_.prefetch_address(region.pages[0]);
     store_.prefetch_address(region.pages[region.page_count() - 1]);
   }
+  void tags(PageRef tag_page);
   // Bit i of `groups` stands for the run's ith group.
   Ticket codes(const RegionInfo& region, const CodeRun& run, uint64_t groups, size_t group_bytes);
   void records(const RegionInfo& region, const SlotSet& slots, bool has_deep_levels);

@@ -32,8 +32,8 @@ ModelQuery& PreparedQuery::for_model(const Meta& meta, PageRef model) {
     if (known->model == model) return *known;
   }
   const Sketch& sketch = index_.sketch(meta, model);
-  auto made = make_owned<ModelQuery>(
-      index_.host, ModelQuery{model, RegionLayout(sketch, index_.filter_columns)});
+  auto made = make_owned<ModelQuery>(index_.host,
+                                     ModelQuery{model, RegionLayout(sketch, index_.tag_columns)});
   if (key_) {
     if (sketch.has_expensive_distances()) made->triangle = &sketch.triangle();
     made->sieve = sketch.sieve(*key_, *this, index_.host);

@@ -55,7 +55,7 @@ struct Query {
   size_t max_batch_rows = size_t{1} << 24;
   RecallGoal recall;
 
-  // These two rule out rows before they are measured, and if few pass, before deeper levels are
+  // These two rule out rows before they are measured, and where it pays, before deeper levels are
   // read.
   std::span<const TagFilter> filters;
   const RowSet* only_rows = nullptr;

@@ -37,17 +37,26 @@ bool RegionSifter::sift_head(const Subtree& region, const Ball& ball, uint64_t v
   rows_.visit = visit;
   rows_.ball = ball;
   rows_.tested = 0;
-  needs_filtering_ = region.tags == TagMatch::kSome || query_.only_rows != nullptr;
+  needs_tags_ = region.tags == TagMatch::kSome;
+  needs_filtering_ = needs_tags_ || query_.only_rows != nullptr;
   level_starts_.assign(2, CodeCursor{});
-  next_.step = 1;
-  plan_step();
-  prefetcher_.records(rows_.region, rows_.slots, rows_.levels.size() > 1);
+  next_.step = 0;
+  if (needs_tags_ && rows_.region.tag_page) {
+    // Most rows may fail, so their codes and records are not fetched until the next stage.
+    prefetcher_.tags(rows_.region.tag_page);
+  } else {
+    plan_first_step();
+  }
   return true;
 }
 
 bool RegionSifter::sift_deeper(Cutoff cutoff, bool filters_early) {
   if (needs_filtering_ && filters_early) apply_filters();
   if (rows_.count == 0) return false;
+  if (next_.step == 0) {
+    plan_first_step();
+    return true;
+  }
   if (!next_.runs.empty()) {
     sift_code_pages(cutoff);
     ++next_.step;
@@ -74,19 +83,24 @@ size_t RegionSifter::count_within(const Subtree& region, Cutoff cutoff) {
 void RegionSifter::apply_filters() {
   needs_filtering_ = false;
   rows_.tested = rows_.count;
-  rows_.rejected = {};
-  const RowSet* only_rows = query_.only_rows;
-  for_each_record(store_, rows_.model->layout, rows_.region, rows_.slots,
-                  [&](size_t slot, const Row& row) {
-                    if ((only_rows == nullptr || only_rows->contains(row.id)) &&
-                        matches_row(query_.filters, row)) {
-                      return;
-                    }
-                    rows_.slots.remove(slot);
-                    rows_.rejected.add(slot);
-                    --rows_.count;
-                    ++stats_.pruned_by_filter;
-                  });
+  rows_.rejected = rows_.slots;
+  const RegionLayout& layout = rows_.model->layout;
+  if (needs_tags_) filter_region(store_, layout, rows_.region, query_.filters, rows_.slots);
+  if (query_.only_rows != nullptr) {
+    for_each_record(store_, layout, rows_.region, rows_.slots, [&](size_t slot, const Row& row) {
+      if (!query_.only_rows->contains(row.id)) rows_.slots.remove(slot);
+    });
+  }
+  for (size_t group = 0; group < kMaxGroups; ++group)
+    rows_.rejected.groups[group] ^= rows_.slots.groups[group];
+  rows_.count = rows_.slots.count_in_groups(0, rows_.groups());
+  stats_.pruned_by_filter += rows_.tested - rows_.count;
+}
+
+void RegionSifter::plan_first_step() {
+  next_.step = 1;
+  plan_step();
+  prefetcher_.records(rows_.region, rows_.slots, rows_.levels.size() > 1);
 }
 
 // Finds and prefetches the codes that the next step will read.

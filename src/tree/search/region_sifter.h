@@ -52,6 +52,7 @@ class RegionSifter {
 
  private:
   void apply_filters();
+  void plan_first_step();
   void plan_step();
   void sift_code_pages(Cutoff cutoff);
   void sift_tail(size_t row_page, Cutoff cutoff);
@@ -66,10 +67,11 @@ class RegionSifter {
 
   Survivors rows_;
   bool needs_filtering_ = false;
+  bool needs_tags_ = false;  // the region's entry does not decide the filter columns
 
   // The next level to apply to the code pages.
   struct {
-    size_t step = 0;       // its place in the order applied
+    size_t step = 0;       // its place in the order applied; 0 until one is planned
     Vector<CodeRun> runs;  // its codes, where rows are left
     Prefetcher::Ticket ticket = 0;
   } next_;

@@ -70,7 +70,7 @@ bool Traversal::rules_out(const Subtree& subtree, Cutoff cutoff) {
 }
 
 void Traversal::open(PageRef ref, size_t height, std::optional<double> to_centre, double limit) {
-  const size_t columns = index_.filter_columns;
+  const size_t columns = index_.tag_columns;
   const size_t stride = NodePage::stride(columns);
   // A copy, because a model may have to be read and a sieve made.
   const auto node = read_page<NodePage>(index_.store, ref);

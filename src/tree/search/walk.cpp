@@ -5,9 +5,9 @@ namespace {
 
 // A batch that so many regions have not filled is held back by a filter or a radius, or is large.
 constexpr uint64_t kMaxDiveRegions = 8;
-// Testing a row's filter columns or id costs about as much as sifting it, and spares deeper levels
+// Testing a row's id costs about as much as sifting it, and spares deeper levels
 // only where a whole group fails. So it goes first only if fewer than one row in so many passes.
-// Fitted to sentence embeddings.
+// Fitted to sentence embeddings. Filter columns alone cost far less, and always go first.
 constexpr uint64_t kRowsPerPassToFilterEarly = 32;
 // With so many rejected rows within the limit, it is unlikely to fall to a calibrated size.
 constexpr size_t kMaxRejectedRows = 4 * kCalibratedRows.back();
@@ -134,7 +134,8 @@ bool Walk::advance_region(RegionSifter& sifter) {
 
 // An approximate walk needs to know how many of the rejected rows are near, and so sifts them too.
 bool Walk::filters_early() const {
-  return shortcut_table_ == nullptr && passed_rows_ * kRowsPerPassToFilterEarly <= tested_rows_;
+  return shortcut_table_ == nullptr &&
+         (query_.only_rows == nullptr || passed_rows_ * kRowsPerPassToFilterEarly <= tested_rows_);
 }
 
 void Walk::note_rejected(const Survivors& survivors) {
