@@ -1,4 +1,4 @@
--- Classes for the columns before the metric's, which serve = and IN. The default classes of text
+-- Classes for the columns before the metric's, which group rows by their value. The classes of text
 -- and bigint have a distance as well, and are defined with it.
 
 CREATE OPERATOR CLASS int2_filter_ops DEFAULT FOR TYPE smallint USING metric AS

@@ -1,4 +1,4 @@
-"""What operator classes declare: their options, the width of hashes, and the order of a distance's arguments."""
+"""Operator classes: their options, the width of hashes, and the order of arguments."""
 
 import dataclasses
 
@@ -83,7 +83,7 @@ def test_an_integer_column_needs_its_class_named(db):
 
 
 def test_pgvectors_function_gets_its_arguments_as_the_query_has_them(vector_db, rng):
-    """Some compilers make pgvector's distances asymmetric in their last bits. This one always is."""
+    """Some compilers make pgvector's distances slightly asymmetric. This function always is."""
     vector_db.execute("""
         CREATE FUNCTION lopsided(a vector, b vector) RETURNS float8
         LANGUAGE plpgsql IMMUTABLE STRICT

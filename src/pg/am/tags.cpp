@@ -207,13 +207,15 @@ Tag FilterColumn::tag(Datum value, Oid type) const {
     // Hash indexes store the results of these two functions too, so they will not change.
     const Bytes bytes = compared_bytes(value, type);
     tag = hash_bytes_extended(bytes.data(), static_cast<int>(bytes.size()), 0);
-  } else if (mapping_ == Mapping::kTypeHash) {
+  } else if (mapping_ == Mapping::kTypeHash || mapping_ == Mapping::kNone) {
     FmgrInfo& hash = lookup_type_cache(type_->type_id, TYPECACHE_HASH_EXTENDED_PROC_FINFO)
                          ->hash_extended_proc_finfo;
-    if (!OidIsValid(hash.fn_oid)) {
+    // The index does not depend on these classes, so they can be dropped.
+    if (mapping_ == Mapping::kNone || !OidIsValid(hash.fn_oid)) {
       ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-              errmsg("type %s of a filter column has lost its hash function",
-                     format_type_be(type_->type_id)));
+              errmsg("type %s of a filter column has lost its B-tree or hash operator class",
+                     format_type_be(type_->type_id)),
+              errhint("Create the class again, or drop the metric index."));
     }
     tag = DatumGetUInt64(FunctionCall2Coll(&hash, collation_, value, Int64GetDatum(0)));
   } else {

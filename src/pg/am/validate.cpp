@@ -1,5 +1,4 @@
 // Refuses operator classes and column lists that the access method cannot serve.
-#include "pg/am/filter_keys.h"
 #include "pg/am/options.h"
 #include "pg/am/tags.h"
 
