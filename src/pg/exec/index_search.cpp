@@ -16,6 +16,9 @@ constexpr double kRegionTime = 300;
 constexpr double kSiftedRowTime = 0.3;
 constexpr double kCodeByteTime = 0.04;
 
+// Once an ordered search has its limit, at most about so many times its work on rows is to come.
+constexpr double kRowWorkAfterLimit = 2;
+
 // A range's rows are fetched in table order, this many at most at a time.
 constexpr size_t kMaxSortedRows = size_t{1} << 16;
 
@@ -175,18 +178,25 @@ double IndexSearch::sift_time() const {
 }
 
 void IndexSearch::check_budget() {
-  const double time = sift_time() + model_.key_time * static_cast<double>(stats_.distance_calls) +
-                      (kRandomRowTime + spec_.row_times.filter) * table_visits_;
+  const double row_work = model_.key_time * static_cast<double>(stats_.distance_calls) +
+                          (kRandomRowTime + spec_.row_times.filter) * table_visits_;
+  const double time = sift_time() + row_work;
   budget_.spend(time - std::exchange(time_charged_, time));
+  if (may_give_up() && !budget_.allows(remaining_time(row_work))) throw OverBudget{};
+}
 
-  // The end is in sight only in the first walk, and only once that has a limit to prune by.
-  const bool is_foreseeable =
-      stats_.walks <= 1 && share_done_ > 0 && (stats_.rows_missing == 0 || query_.radius);
-  const double so_far = time + (query_.ordered ? 0 : row_time_ * static_cast<double>(rows_found_));
-  if (may_give_up() &&
-      !budget_.allows(is_foreseeable ? so_far * (1 - share_done_) / share_done_ : kInfinity)) {
-    throw OverBudget{};
+// The end is in sight only in the first walk, and only once that has a limit to prune by.
+double IndexSearch::remaining_time(double row_work) const {
+  if (stats_.walks > 1 || share_done_ <= 0 || (stats_.rows_missing > 0 && !query_.radius)) {
+    return kInfinity;
   }
+  const double ahead = (1 - share_done_) / share_done_;
+  if (!query_.ordered) {
+    return ahead * (sift_time() + row_work + row_time_ * static_cast<double>(rows_found_));
+  }
+  // The nearest regions come first, and most rows that are worth a look are in those.
+  const double rows_ahead = stats_.rows_missing == 0 ? std::min(ahead, kRowWorkAfterLimit) : ahead;
+  return ahead * sift_time() + rows_ahead * row_work;
 }
 
 bool IndexSearch::RowTest::passes(RowId id) {

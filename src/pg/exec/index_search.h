@@ -73,6 +73,7 @@ class IndexSearch final : SearchMonitor {
   void find_rows(size_t caller_bytes);
   bool may_give_up() const;
   void check_budget();
+  double remaining_time(double row_work) const;
   void on_progress(double share_done) override;
 
   bool is_visible(RowId id);

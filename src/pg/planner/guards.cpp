@@ -16,6 +16,16 @@ bool reads_outer_query(const PlannerInfo* root) {
   return false;
 }
 
+// Such a subquery runs when its result is first read.
+bool is_subquery_result(const PlannerInfo* root, const Param* parameter) {
+  for (; root != nullptr && parameter->paramkind == PARAM_EXEC; root = root->parent_root) {
+    for (const SubPlan* subquery : Each<SubPlan>(root->init_plans)) {
+      if (list_member_int(subquery->setParam, parameter->paramid)) return true;
+    }
+  }
+  return false;
+}
+
 bool is_hashed_subplan(Node* node) {
   auto* subplan = METRICDB_AS(SubPlan, node);
   return subplan != nullptr && subplan->useHashTable;
@@ -23,10 +33,9 @@ bool is_hashed_subplan(Node* node) {
 
 }  // namespace
 
-// A leakproof function raises no error that depends on its arguments. A PARAM_EXEC may stand for a
-// subquery that has yet to run.
-bool may_fail(Node* expression) {
-  return any_node(expression, [](Node* node) {
+// A leakproof function raises no error that depends on its arguments.
+bool may_fail(const PlannerInfo* root, Node* expression) {
+  return any_node(expression, [&](Node* node) {
     switch (nodeTag(node)) {
       case T_Const:
       case T_Var:
@@ -34,7 +43,7 @@ bool may_fail(Node* expression) {
       case T_List:
         return false;
       case T_Param:
-        return castNode(Param, node)->paramkind != PARAM_EXTERN;
+        return is_subquery_result(root, castNode(Param, node));
       case T_FuncExpr:
       case T_OpExpr:
         return !get_func_leakproof(as_call(node).function);
@@ -46,13 +55,14 @@ bool may_fail(Node* expression) {
 
 bool joins_may_fail(PlannerInfo* root, RelOptInfo* table) {
   table = top_parent_of(root, table);
+  if (!bms_is_empty(table->lateral_referencers) || root->placeholder_list != NIL) return true;
   for (const RestrictInfo* clause : Each<RestrictInfo>(table->joininfo)) {
-    if (may_fail(as_node(clause->clause))) return true;
+    if (may_fail(root, as_node(clause->clause))) return true;
   }
   for (const EquivalenceClass* equal_values : Each<EquivalenceClass>(root->eq_classes)) {
     if (bms_is_subset(equal_values->ec_relids, table->relids)) continue;
     for (const EquivalenceMember* member : Each<EquivalenceMember>(equal_values->ec_members)) {
-      if (bms_overlap(member->em_relids, table->relids) && may_fail(as_node(member->em_expr)))
+      if (bms_overlap(member->em_relids, table->relids) && may_fail(root, as_node(member->em_expr)))
         return true;
     }
   }

@@ -11,9 +11,9 @@
 namespace metricdb::pg {
 
 // False only if evaluating `expression` certainly raises no error.
-bool may_fail(Node* expression);
+bool may_fail(const PlannerInfo* root, Node* expression);
 
-// The same for the conditions by which `table` is joined.
+// The same for what the joins compute from the rows of `table`.
 bool joins_may_fail(PlannerInfo* root, RelOptInfo* table);
 
 // The conditions of the join that has `clause` that do not read `table`, as in

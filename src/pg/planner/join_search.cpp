@@ -165,7 +165,7 @@ bool can_search_join(PlannerInfo* root, const RelOptInfo* table, const Ordering*
     return false;
   } else if (IS_OTHER_REL(table)) {
     // Merging partitions takes the query's sort key, and computes it even for the rows of a sample.
-    if (ordering->pathkeys == NIL || may_fail(ordering->measure.query)) return false;
+    if (ordering->pathkeys == NIL || may_fail(root, ordering->measure.query)) return false;
   }
   for (const RelOptInfo* input : std::span(root->simple_rel_array, root->simple_rel_array_size)) {
     if (input != nullptr && !can_scan_twice(planner_rt_fetch(input->relid, root))) return false;

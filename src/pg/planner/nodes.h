@@ -69,19 +69,19 @@ inline Node* without_relabeling(Node* node) {
 }
 
 // True if `holds` does for a node of `expression`, which may be null.
-inline bool any_node(Node* expression, bool (*holds)(Node*)) {
-  using Walker = bool (*)(Node*, void*);
-  static constexpr Walker kWalk = [](Node* node, void* test) {
-    return any_node(node, reinterpret_cast<bool (*)(Node*)>(test));
+template <class Test>
+bool any_node(Node* expression, Test holds) {
+  bool (*const step)(Node*, void*) = [](Node* node, void* test) {
+    return any_node(node, *static_cast<Test*>(test));
   };
 #if PG_VERSION_NUM >= 160000
-  const Walker walk = kWalk;
+  const auto walk = step;
 #else
-  const auto walk = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(kWalk));
+  const auto walk = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(step));
 #endif
   return expression != nullptr &&
          (holds(expression) ||
-          expression_tree_walker(expression, walk, reinterpret_cast<void*>(holds)));
+          expression_tree_walker(expression, walk, static_cast<void*>(&holds)));
 }
 
 // True if `expression`, which may be null, has one value for a whole run of the statement.

@@ -93,8 +93,9 @@ void limit_ranks(PlannerInfo* root, Ordering& ordering) {
   const auto top = top_rows_of(root);
   const bool is_cut_by_rank =
       top && IsA(top->key, WindowFunc) && top->order->sortop == Int8LessOperator;
-  const bool is_cut_by_score = top && root->sort_pathkeys != NIL &&
-                               linitial(root->sort_pathkeys) == linitial(ordering.pathkeys);
+  const bool is_cut_by_score = top && equal(top->key, ordering.score.expression) &&
+                               top->order->sortop == ordering.score.sort_operator &&
+                               top->order->nulls_first == ordering.score.nulls_first;
   if (const auto last = last_wanted_rank(root)) {
     // Rows that share a dense rank are a group.
     if (last->is_dense) {

@@ -43,24 +43,39 @@ void match_clauses(PlannerInfo* root, IndexUse& use, List* clauses) {
   }
 }
 
+// A search evaluates a filter's value before it has any row, so another condition must not be what
+// keeps that from failing. A value that reads no row or subquery fails the server's own estimates.
+bool may_be_guarded(PlannerInfo* root, const IndexUse& use, const Filter& filter) {
+  if (is_fixed_for_statement(filter.value) || !may_fail(root, filter.value)) return false;
+  for (RestrictInfo* other : Each<RestrictInfo>(use.index.table()->baserestrictinfo)) {
+    if (other == filter.clause || other->security_level > filter.clause->security_level) continue;
+    if (!other->pseudoconstant && !match_range(root, use.index, other) &&
+        !match_filter(root, use.index, other)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // The server's rule is that nothing which may leak a value runs before a policy. The index obeys it
 // if its distance is leakproof, or if its filter columns apply each policy of a lower level.
-bool may_measure_before(const IndexUse& use, Index security_level) {
+bool may_measure_before(PlannerInfo* root, const IndexUse& use, Index security_level) {
   if (get_func_leakproof(use.index.distance)) return true;
   for (const RestrictInfo* policy : Each<RestrictInfo>(use.index.info->indrestrictinfo)) {
     bool is_applied = policy->pseudoconstant || policy->security_level >= security_level;
     for (const Filter* filter : Each<Filter>(use.filters)) {
-      is_applied = is_applied || (filter->clause == policy && filter->is_exact);
+      is_applied = is_applied || (filter->clause == policy && filter->is_exact &&
+                                  !may_be_guarded(root, use, *filter));
     }
     if (!is_applied) return false;
   }
   return true;
 }
 
-bool can_search(const IndexUse& use, const Range& range) {
+bool can_search(PlannerInfo* root, const IndexUse& use, const Range& range) {
   return index_agrees_with(range) &&
          (restriction_is_securely_promotable(range.clause, use.index.table()) ||
-          may_measure_before(use, range.clause->security_level));
+          may_measure_before(root, use, range.clause->security_level));
 }
 
 // An ordering is no condition, and keeps the index as it does with GiST. But a user's function
@@ -72,12 +87,12 @@ bool can_order(PlannerInfo* root, const IndexUse& use) {
   // leave a row on which a sort would evaluate the query.
   const Ordering& ordering = *use.ordering;
   if (is_joined(root, table) && ordering.outer == nullptr &&
-      (ordering.pathkeys == NIL || may_fail(ordering.measure.query)) &&
+      (ordering.pathkeys == NIL || may_fail(root, ordering.measure.query)) &&
       !can_search_join(root, table, &ordering)) {
     return false;
   }
   return use.index.is_built_in() || !hides_rows(root, table) ||
-         may_measure_before(use, root->qual_security_level);
+         may_measure_before(root, use, root->qual_security_level);
 }
 
 // Clients often send one query as two parameters. The scan finds out whether they did.
@@ -87,18 +102,19 @@ bool may_be_same_query(Node* a, Node* b) {
 }
 
 // All that a search around `query` can apply, if it is given the values of `outer`.
-SearchChoice* search_around(const IndexUse& use, Node* query, Relids outer, bool is_ordered) {
+SearchChoice* search_around(PlannerInfo* root, const IndexUse& use, Node* query, Relids outer,
+                            bool is_ordered) {
   const RelOptInfo* table = use.index.table();
   SearchChoice search{&use.index, NIL, NIL};
   for (Filter* filter : Each<Filter>(use.filters)) {
-    if (is_available(table, filter->clause, outer))
+    if (is_available(table, filter->clause, outer) && !may_be_guarded(root, use, *filter))
       search.filters = lappend(search.filters, filter);
   }
   for (Range* range : Each<Range>(use.ranges)) {
     Node* own = range->measure.query;
     // An earlier range may reject every row, and so guard this one's bound.
-    const bool is_guarded = search.ranges != NIL && may_fail(range->bound);
-    if (is_available(table, range->clause, outer) && can_search(use, *range) && !is_guarded &&
+    const bool is_guarded = search.ranges != NIL && may_fail(root, range->bound);
+    if (is_available(table, range->clause, outer) && can_search(root, use, *range) && !is_guarded &&
         (is_ordered ? may_be_same_query(own, query) : equal(own, query))) {
       search.ranges = lappend(search.ranges, range);
     }
@@ -176,7 +192,7 @@ class PathMaker {
       if (!can_order(root_, *use)) continue;
       const Ordering& ordering = *use->ordering;
       Relids outer = ordering.outer != nullptr ? ordering.outer : table_->lateral_relids;
-      SearchChoice* search = search_around(*use, ordering.measure.query, outer, true);
+      SearchChoice* search = search_around(root_, *use, ordering.measure.query, outer, true);
       // A sort is quicker for all rows.
       if (!ordering.stops_early && search->ranges == NIL && enable_sort && enable_seqscan) continue;
       Path* path = make({list_make1(search), nullptr, &ordering, outer,
@@ -210,13 +226,13 @@ class PathMaker {
   }
 
   bool is_searchable(const IndexUse& use, const Range& range) const {
-    return has_radius(range.comparison) && can_search(use, range) &&
+    return has_radius(range.comparison) && can_search(root_, use, range) &&
            !list_member_ptr(served_ranges_, &range);
   }
 
   void add_range_paths(const IndexUse& use, const Range& range) {
     const auto add_given = [&](Relids outer) {
-      SearchChoice* search = search_around(use, range.measure.query, outer, false);
+      SearchChoice* search = search_around(root_, use, range.measure.query, outer, false);
       if (list_member_ptr(search->ranges, &range))
         add_range_scan({.searches = list_make1(search), .outer = outer});
     };
@@ -237,7 +253,7 @@ class PathMaker {
     double least = 2;
     for (const IndexUse* whole : Each<IndexUse>(uses_)) {
       if (!restriction_is_securely_promotable(const_cast<RestrictInfo*>(either), table_) &&
-          !may_measure_before(*whole, either->security_level)) {
+          !may_measure_before(root_, *whole, either->security_level)) {
         continue;
       }
       IndexUse* use = keep(IndexUse{whole->index, NIL, list_copy(whole->filters), {}});
@@ -246,10 +262,12 @@ class PathMaker {
       for (Range* range : Each<Range>(use->ranges)) {
         // The rest of an AND may be what guards the range.
         const bool is_guarded =
-            list_length(clauses) > 1 && (may_fail(range->measure.query) || may_fail(range->bound));
+            list_length(clauses) > 1 &&
+            (may_fail(root_, range->measure.query) || may_fail(root_, range->bound));
         if (!is_searchable(*use, *range) || is_guarded || range->in_radius >= least) continue;
         least = range->in_radius;
-        best = search_around(*use, range->measure.query, outer_tables(table_, either), false);
+        best =
+            search_around(root_, *use, range->measure.query, outer_tables(table_, either), false);
         best->ranges = list_make1(range);
       }
     }

@@ -126,7 +126,7 @@ class ScanBuilder : SpecBuilder {
 
   // An operand that a sequential scan evaluates only for a row that has got that far.
   Operand guarded_operand(Node* expression) {
-    spec_.needs_witness = spec_.needs_witness || may_fail(expression);
+    spec_.needs_witness = spec_.needs_witness || may_fail(root_, expression);
     return operand(expression);
   }
 
