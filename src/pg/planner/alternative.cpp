@@ -79,9 +79,8 @@ AlternativePlan choose_alternative(PlannerInfo* root, RelOptInfo* table, const B
     if (path->pathtype != T_SeqScan) {
       return {Alternative::kIndex, returning_ctids(root, path, ordering), path->total_cost};
     }
-    // Workers would be started for each partition in turn.
     const Path* partial = baseline.partial;
-    if (may_be_wide && partial != nullptr && parameters == nullptr && !IS_OTHER_REL(table) &&
+    if (may_be_wide && partial != nullptr && parameters == nullptr &&
         partial->total_cost + parallel_setup_cost < path->total_cost) {
       return {.kind = Alternative::kParallel,
               .child = gathered(root, baseline.partial, ordering),

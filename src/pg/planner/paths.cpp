@@ -178,6 +178,12 @@ class PathMaker {
     Path* path = make(choice);
     if (path == nullptr) return;
     has_range_path_ = true;
+    // Under a LIMIT, a plan that reads the table in some order may stop at once if the range is
+    // wide.
+    const auto* search = static_cast<SearchChoice*>(linitial(choice.searches));
+    may_fall_back_ =
+        may_fall_back_ || (root_->tuple_fraction > 0 &&
+                           !IsA(static_cast<Range*>(linitial(search->ranges))->bound, Const));
     if (may_offer_range_ && choice.outer == nullptr &&
         path->total_cost < static_cast<Path*>(linitial(table_->pathlist))->total_cost) {
       choice.serves_join = true;
