@@ -242,7 +242,7 @@ void RowFinder::end_search() {
   if (search_ == nullptr) return;
   const SearchSpec& search = operands_.searches[search_number_];
   if (search_->is_typical())
-    SiftTimes::of_connection().learn(search, search_->sift_time() / search.model.rows);
+    SiftTimes::of_connection().learn(search, search_->sift_time() / search.model.sifted_rows);
   add_work(totals_, search_->stats());
   totals_.approximate_searches += search_->is_approximate() ? 1 : 0;
   search_ = nullptr;

@@ -71,7 +71,7 @@ Baseline baseline_of(const RelOptInfo* table) {
   return baseline;
 }
 
-AlternativePlan choose_alternative(PlannerInfo* root, RelOptInfo* table, const Baseline& baseline,
+AlternativePlan choose_alternative(PlannerInfo* root, const Baseline& baseline,
                                    const ParamPathInfo* parameters, const Ordering* ordering,
                                    bool may_be_wide) {
   for (Path* path : Each<Path>(baseline.paths)) {

@@ -24,7 +24,7 @@ struct AlternativePlan {
 // For a scan with these parameters. A child sorts by `ordering` unless that is null. `may_be_wide`
 // says that the search may have to read much of the table, which is when a parallel plan is worth
 // keeping ready.
-AlternativePlan choose_alternative(PlannerInfo* root, RelOptInfo* table, const Baseline& baseline,
+AlternativePlan choose_alternative(PlannerInfo* root, const Baseline& baseline,
                                    const ParamPathInfo* parameters, const Ordering* ordering,
                                    bool may_be_wide);
 

@@ -75,10 +75,12 @@ Cost undeclared_cost(PlannerInfo* root, const MetricIndex& index, const Measure&
   return cost_of(std::max(measure_time(root, index) - declared, 0.0));
 }
 
-SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share) {
+SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share,
+                         double equal_share) {
   const KeySize key = key_size(root, index);
   const Pruning pruning = index.traits->pruning(key.bytes);
   return {.rows = std::max(index.info->tuples * share, 1.0),
+          .sifted_rows = std::max(index.info->tuples * equal_share, 1.0),
           .sift_time = pruning.sift_time,
           .key_time = kKeyTime + kKeyByteTime * key.bytes + distance_time(root, index, key),
           .exponent = pruning.exponent};
@@ -118,7 +120,7 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double /*loop_count*/, Co
       equal = std::min(equal, share);
     }
   }
-  const SearchModel model = search_model(root, index, filtered);
+  const SearchModel model = search_model(root, index, filtered, filtered);
   const double rows = model.rows * equal;
   *selectivity = std::min(rows / std::max(index.table()->tuples, 1.0), 1.0);
   *correlation = 0;

@@ -20,8 +20,10 @@ double measure_time(PlannerInfo* root, const MetricIndex& index);
 // the keys' size or of TOAST.
 Cost undeclared_cost(PlannerInfo* root, const MetricIndex& index, const Measure& measure);
 
-// For a search whose filter columns leave `share` of the index's rows.
-SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share);
+// For a search whose filter columns leave `share` of the index's rows, and by `=` alone
+// `equal_share`.
+SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share,
+                         double equal_share);
 
 // The cost of reading `rows` scattered rows of `table`, in one of `loops` scans.
 Cost fetch_cost(PlannerInfo* root, const RelOptInfo* table, double rows, double loops);

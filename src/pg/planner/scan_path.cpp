@@ -142,10 +142,13 @@ class ScanBuilder : SpecBuilder {
   void add_search(const SearchChoice& search) {
     const int first_filter = filters_.size();
     double filtered = 1;
+    double equal = 1;
     for (const Filter* filter : Each<Filter>(search.filters)) {
       filters_.add({static_cast<AttrNumber>(filter->column + 1), filter->strategy, filter->flags,
                     filter->type, filter->collation, operand(filter->value)});
-      filtered *= scan_selectivity(root_, table_, filter->clause);
+      const double share = scan_selectivity(root_, table_, filter->clause);
+      filtered *= share;
+      if (filter->is_exact) equal *= share;
       filter_clauses_ = list_append_unique_ptr(filter_clauses_, filter->clause);
       if (filter->is_exact) decided_ = lappend(decided_, filter->clause->clause);
     }
@@ -163,7 +166,7 @@ class ScanBuilder : SpecBuilder {
         decided_ = lappend(decided_, range->clause->clause);
       }
     }
-    const SearchModel model = search_model(root_, *search.index, filtered);
+    const SearchModel model = search_model(root_, *search.index, filtered, equal);
     last_search_ = {search.index->info->indexoid, ranges_.since(first_range),
                     filters_.since(first_filter), model, model.rows * in_radius};
     searches_.add(last_search_);
@@ -262,7 +265,7 @@ class ScanBuilder : SpecBuilder {
             ? choice_.ordering
             : nullptr;
     const AlternativePlan alternative =
-        choose_alternative(root_, table_, baseline, parameters_, sorted, may_be_wide);
+        choose_alternative(root_, baseline, parameters_, sorted, may_be_wide);
     spec_.alternative = alternative.kind;
     spec_.child_sorts = alternative.child != nullptr && sorted != nullptr;
     spec_.processes = alternative.processes;

@@ -22,13 +22,14 @@ struct SearchModel {
   // Preparing the query and opening the root.
   static constexpr double kStartTime = 5000;
 
-  double rows;       // that the filter columns leave
-  double sift_time;  // to test the code of one of them
-  double key_time;   // to read and measure a key that its code has not ruled out
-  double exponent;   // to return a share s of the rows, a search measures a share s ^ exponent
+  double rows;         // that the filter columns leave
+  double sifted_rows;  // whose codes are read; only `=` on a filter column rules out whole regions
+  double sift_time;    // to test the code of one of them
+  double key_time;     // to read and measure a key that its code has not ruled out
+  double exponent;     // to return a share s of the rows, a search measures a share s ^ exponent
 
   double time_to_find(double wanted) const {
-    return kStartTime + sift_time * rows +
+    return kStartTime + sift_time * sifted_rows +
            key_time * rows * std::pow(std::min(wanted / rows, 1.0), exponent);
   }
 };
