@@ -29,12 +29,12 @@ size_t work_mem_bytes() { return size_t{1024} * work_mem; }
 
 }  // namespace
 
-IndexSearch::IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchModel& model,
-                         const SearchSetup& setup, TableRows& rows, Budget& budget)
+IndexSearch::IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchCost& cost,
+                         const SearchSetup& setup, TableReader& rows, Budget& budget)
     : open_(open),
       spec_(spec),
-      model_(model),
-      table_rows_(rows),
+      cost_(cost),
+      reader_(rows),
       budget_(budget),
       index_(open.index.with_host(host_)),
       rows_(host_),
@@ -87,7 +87,7 @@ IndexSearch::Status IndexSearch::prepare_distance(const DistanceRequest& request
   return Status::kRunning;
 }
 
-// A row counts towards the limit only if the query will keep it, so one walk is enough.
+// A row counts towards the LIMIT only if the query will keep it, so one walk is enough.
 void IndexSearch::prepare_order(const SearchSetup& setup) {
   query_.ordered = true;
   query_.nan_and_null_first = spec_.order.nan_and_null_first;
@@ -178,8 +178,8 @@ double IndexSearch::sift_time() const {
 }
 
 void IndexSearch::check_budget() {
-  const double row_work = model_.key_time * static_cast<double>(stats_.distance_calls) +
-                          (kRandomRowTime + spec_.row_times.filter) * table_visits_;
+  const double row_work = cost_.key_time * static_cast<double>(stats_.distance_calls) +
+                          (kRandomRowTime + spec_.row_times.conditions) * table_visits_;
   const double time = sift_time() + row_work;
   budget_.spend(time - std::exchange(time_charged_, time));
   if (may_give_up() && !budget_.allows(remaining_time(row_work))) throw OverBudget{};
@@ -208,23 +208,23 @@ bool IndexSearch::RowTest::passes(RowId id) {
 
 bool IndexSearch::is_visible(RowId id) {
   table_visits_ += 1;
-  return table_rows_.fetch_indexed(id);
+  return reader_.fetch_indexed(id);
 }
 
 // The visibility map errs if VACUUM has removed the row since the search read its address.
 bool IndexSearch::seems_visible(RowId id) {
-  return table_rows_.is_on_visible_page(id) || is_visible(id);
+  return reader_.is_on_visible_page(id) || is_visible(id);
 }
 
 // The query's budget does not pay for this. Only a user's function must never get a dead row.
 bool IndexSearch::is_fit_for_calibration(RowId id) {
-  return (query_.before_measuring == nullptr && table_rows_.is_on_visible_page(id)) ||
-         table_rows_.fetch_indexed(id);
+  return (query_.before_measuring == nullptr && reader_.is_on_visible_page(id)) ||
+         reader_.fetch_indexed(id);
 }
 
 bool IndexSearch::passes_quals(RowId id) {
   if (!is_visible(id)) return false;
-  const bool passed = table_rows_.passes_quals();
+  const bool passed = reader_.passes_quals();
   budget_.count_row(passed);
   return passed;
 }

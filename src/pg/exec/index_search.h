@@ -9,7 +9,7 @@
 #include "pg/am/open_index.h"
 #include "pg/exec/budget.h"
 #include "pg/exec/operands.h"
-#include "pg/exec/table_rows.h"
+#include "pg/exec/table_reader.h"
 
 namespace metricdb::pg {
 
@@ -34,8 +34,8 @@ class IndexSearch final : SearchMonitor {
   };
 
   // Call inside call_core(). All arguments but `setup` outlive the search.
-  IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchModel& model,
-              const SearchSetup& setup, TableRows& rows, Budget& budget);
+  IndexSearch(OpenIndex& open, const ScanSpec& spec, const SearchCost& cost,
+              const SearchSetup& setup, TableReader& rows, Budget& budget);
 
   // Nothing once the status is no longer kRunning. The caller holds `caller_bytes` of work_mem.
   // May raise a server error.
@@ -83,8 +83,8 @@ class IndexSearch final : SearchMonitor {
 
   OpenIndex& open_;
   const ScanSpec& spec_;
-  const SearchModel& model_;
-  TableRows& table_rows_;
+  const SearchCost& cost_;
+  TableReader& reader_;
   Budget& budget_;
   ContextHost host_;
   Index index_;

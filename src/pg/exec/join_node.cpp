@@ -59,7 +59,7 @@ class JoinSearch {
   // gives such a node no rows while an update rechecks a row that was changed concurrently.
   TupleTableSlot* execute() {
     if (!std::exchange(has_started_, true)) start();
-    if (uses_other_) return pass_on(ExecProcNode(other_.plan));
+    if (uses_alternative_) return pass_on(ExecProcNode(alternative_.plan));
     tuplestore_gettupleslot(held_, true, false, held_row_);
     return pass_on(held_row_);
   }
@@ -70,16 +70,16 @@ class JoinSearch {
     tuplestore_clear(held_);
     MemoryContextReset(memory_);
     Bitmapset* changed = node_->ss.ps.chgParam;
-    for (PlanState* plan : {search_.plan, other_.plan}) {
+    for (PlanState* plan : {search_.plan, alternative_.plan}) {
       if (plan != nullptr && changed != nullptr) UpdateChangedParamSet(plan, changed);
     }
   }
 
   void close() {
     tuplestore_end(held_);
-    if (probe_) probe_->end();
+    if (counter_) counter_->end();
     ExecEndNode(search_.plan);
-    ExecEndNode(other_.plan);
+    ExecEndNode(alternative_.plan);
   }
 
   void explain(ExplainState* output) const {
@@ -87,7 +87,7 @@ class JoinSearch {
       if (scan->spec().hides_work) return;
     }
     explain_ways({{"metric index", searches_},
-                  {"other plan", others_},
+                  {"other plan", alternatives_},
                   {"metric index, then other plan", changes_}},
                  output);
   }
@@ -125,9 +125,9 @@ class JoinSearch {
   }
 
   void start() {
-    if (other_.plan == nullptr) {
-      other_.plan = set_up(lsecond(plan_of(node_).custom_plans));
-      probe_.emplace(other_.plan);
+    if (alternative_.plan == nullptr) {
+      alternative_.plan = set_up(lsecond(plan_of(node_).custom_plans));
+      counter_.emplace(alternative_.plan);
     }
     MemoryContext caller = MemoryContextSwitchTo(memory_);
     const std::optional<double> results = expressions_.row_count(spec_.limit, spec_.offset);
@@ -135,12 +135,12 @@ class JoinSearch {
 
     const bool is_range = spec_.limit_kind == LimitKind::kHint;
     const bool searches = (is_range || results) && should_search(results.value_or(0));
-    uses_other_ = !searches || !hold_results(results.value_or(kInfinity));
-    ++(!searches ? others_ : uses_other_ ? changes_ : searches_);
-    if (!uses_other_) return;
+    uses_alternative_ = !searches || !hold_results(results.value_or(kInfinity));
+    ++(!searches ? alternatives_ : uses_alternative_ ? changes_ : searches_);
+    if (!uses_alternative_) return;
     // EXPLAIN shows that plan only if it has run.
     caller = MemoryContextSwitchTo(node_->ss.ps.state->es_query_cxt);
-    node_->custom_ps = list_append_unique_ptr(node_->custom_ps, other_.rewound());
+    node_->custom_ps = list_append_unique_ptr(node_->custom_ps, alternative_.rewound());
     MemoryContextSwitchTo(caller);
   }
 
@@ -175,18 +175,18 @@ class JoinSearch {
   bool should_search(double results) {
     if (scans_ == NIL) return false;
     const ScanSpec& scan = static_cast<RowFinder*>(linitial(scans_))->spec();
-    const double row_time = kIndexedRowTime + scan.row_times.measure;
-    double other_time = spec_.least_other_time;
+    const double row_time = kIndexedRowTime + scan.row_times.distance;
+    double alternative_time = spec_.least_alternative_time;
 
     // If the other plan starts from few rows, as of one small tenant, nothing more need be known.
-    if (probe_->is_possible()) {
+    if (counter_->is_possible()) {
       const double entry_time =
-          row_time * std::max(control_.table_rows / probe_->table_rows(), 1.0);
+          row_time * std::max(control_.table_rows / counter_->table_rows(), 1.0);
       const double affordable = search_time(results, 1) / entry_time;
-      probe_->begin(false);
-      probe_->count_up_to(affordable);
-      if (probe_->is_complete() && probe_->count() < affordable) return false;
-      other_time += probe_->count() * kIndexedRowTime;
+      counter_->begin(false);
+      counter_->count_up_to(affordable);
+      if (counter_->is_complete() && counter_->count() < affordable) return false;
+      alternative_time += counter_->count() * kIndexedRowTime;
     }
 
     const PassCount sample = sample_joins();
@@ -194,10 +194,12 @@ class JoinSearch {
     if (sample.passed == 0 && scan.needs_witness) return false;
     const double rate = std::max(sample.passed, 0.5) / std::max(sample.tested, 1.0);
     if (sample.passed > 0) {
-      other_time = spec_.full_other_time + rate * control_.table_rows * row_time / spec_.processes;
+      alternative_time =
+          spec_.full_alternative_time + rate * control_.table_rows * row_time / spec_.processes;
     }
     control_.pass_rate = std::min(rate, 1.0);
-    control_.budget = {other_time, 0, searches_ + changes_ == 0 ? Budget::kNegligibleTime : 0};
+    control_.budget = {alternative_time, 0,
+                       searches_ + changes_ == 0 ? Budget::kNegligibleTime : 0};
     // With no row in the sample, the search is a gamble that may not pass its stake.
     return control_.budget.is_worth(search_time(results, control_.pass_rate) /
                                     (sample.passed > 0 ? 1 : Budget::kStake));
@@ -229,13 +231,13 @@ class JoinSearch {
   Input search_;
   List* scans_;  // of RowFinder
   JoinControl control_;
-  Input other_;
-  std::optional<IndexProbe> probe_;  // of the other plan
+  Input alternative_;
+  std::optional<EntryCounter> counter_;  // of the other plan
 
   bool has_started_ = false;
-  bool uses_other_ = false;
+  bool uses_alternative_ = false;
   int64 searches_ = 0;
-  int64 others_ = 0;
+  int64 alternatives_ = 0;
   int64 changes_ = 0;
 };
 static_assert(std::is_trivially_destructible_v<JoinSearch>);

@@ -51,7 +51,7 @@ void RowFinder::SeenRows::sort() {
   sorted_ = size_;
 }
 
-RowFinder::RowFinder(CustomScanState* node, int flags, Operands& operands, TableRows& rows)
+RowFinder::RowFinder(CustomScanState* node, int flags, Operands& operands, TableReader& rows)
     : node_(node),
       flags_(flags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)),
       operands_(operands),
@@ -60,7 +60,7 @@ RowFinder::RowFinder(CustomScanState* node, int flags, Operands& operands, Table
       search_memory_(
           AllocSetContextCreate(CurrentMemoryContext, "metricdb search", ALLOCSET_DEFAULT_SIZES)) {
   // A parallel plan is seldom needed, and is set up only then.
-  if (spec_.alternative == Alternative::kIndex) probe_.emplace(child());
+  if (spec_.alternative == Alternative::kIndex) counter_.emplace(child());
 }
 
 PlanState* RowFinder::child() {
@@ -81,7 +81,7 @@ void RowFinder::start(std::optional<double> results) {
   seen_ = {};
   budget_ = {};
   search_number_ = 0;
-  may_probe_further_ = false;
+  may_count_further_ = false;
   if (!operands_.holds(spec_.guard)) return;
   if (join != nullptr && join->last_draw > 0) {
     way_ = Way::kSample;
@@ -116,7 +116,8 @@ double RowFinder::expected_time(double rows) const {
   for (const SearchSpec& search : operands_.searches) {
     const double found =
         spec_.order.is_ordered() ? std::min(search.expected_rows, rows) : search.expected_rows;
-    time += SiftTimes::of_connection().model_of(search).time_to_find(found) + found * row_time;
+    time +=
+        SiftTimes::of_connection().cost_of_search(search).time_to_find(found) + found * row_time;
   }
   return time;
 }
@@ -125,15 +126,15 @@ Budget RowFinder::table_budget() {
   // The table may have grown since a cached plan was made.
   const double growth = std::max(rows_.pages() / std::max(spec_.table_pages, 1.0), 1.0);
   const double reading = spec_.table_pages * kTablePageTime +
-                         spec_.table_rows * (kTableRowTime + spec_.row_times.filter);
-  const double measuring = operands_.searches[0].model.rows * spec_.row_times.measure;
+                         spec_.table_rows * (kTableRowTime + spec_.row_times.conditions);
+  const double measuring = operands_.searches[0].cost.rows * spec_.row_times.distance;
   const double share = growth / spec_.processes;
   return {reading * share + (spec_.processes > 1 ? kWorkerStartTime : 0), measuring * share,
           has_run_ ? 0 : Budget::kNegligibleTime};
 }
 
 Budget RowFinder::child_budget() {
-  if (!probe_->is_possible()) {
+  if (!counter_->is_possible()) {
     const PassCount sample = count_passing_rows([&](int first, int last, PassCount& count) {
       for (int draw = first; draw < last; ++draw) {
         if (!rows_.fetch_random(draw, spec_.table_rows)) continue;
@@ -141,19 +142,19 @@ Budget RowFinder::child_budget() {
         count.passed += rows_.passes_leading_quals() ? 1 : 0;
       }
     });
-    return probed_budget(sample.rate() * spec_.table_rows);
+    return counted_budget(sample.rate() * spec_.table_rows);
   }
-  probe_->begin(true);
-  probe_->count_up_to(kSearchesToCount * expected_time() /
-                      (kIndexedRowTime + spec_.row_times.measure));
-  may_probe_further_ = !probe_->is_complete();
-  return probed_budget(probe_->count());
+  counter_->begin(true);
+  counter_->count_up_to(kSearchesToCount * expected_time() /
+                        (kIndexedRowTime + spec_.row_times.distance));
+  may_count_further_ = !counter_->is_complete();
+  return counted_budget(counter_->count());
 }
 
 // For another index that finds so many rows.
-Budget RowFinder::probed_budget(double rows) {
-  Budget budget(rows * kIndexedRowTime, rows * spec_.row_times.measure, 0);
-  if (probe_->rows() == nullptr) {
+Budget RowFinder::counted_budget(double rows) {
+  Budget budget(rows * kIndexedRowTime, rows * spec_.row_times.distance, 0);
+  if (counter_->rows() == nullptr) {
     budget.set_share_read(std::min(rows / std::max(spec_.table_rows, 1.0), 1.0));
   }
   return budget;
@@ -193,9 +194,9 @@ void RowFinder::begin_search() {
   MemoryContext caller = MemoryContextSwitchTo(memory_);
   const bool is_ordered = spec_.order.is_ordered();
   SearchSetup setup{.filter_keys = operands_.filter_keys(search),
-                    .only_rows = probe_ && budget_.is_limited() ? probe_->rows() : nullptr,
+                    .only_rows = counter_ && budget_.is_limited() ? counter_->rows() : nullptr,
                     .row_time = (is_ordered ? kRandomRowTime : kIndexedRowTime) +
-                                spec_.row_times.measure +
+                                spec_.row_times.distance +
                                 (join != nullptr ? join->join_row_time : 0)};
   if (!spec_.needs_witness || find_witness(*open, setup)) {
     const DistanceRequest request = operands_.distance_request(search);
@@ -210,8 +211,8 @@ void RowFinder::begin_search() {
 void RowFinder::make_search(OpenIndex& open, const SearchSetup& setup) {
   search_ = call_core_on(open.relation, [&] {
     const ContextSwitch in_search(search_memory_);
-    return make_in_context<IndexSearch>(open, spec_, operands_.searches[search_number_].model,
-                                        setup, rows_, budget());
+    return make_in_context<IndexSearch>(open, spec_, operands_.searches[search_number_].cost, setup,
+                                        rows_, budget());
   });
 }
 
@@ -232,7 +233,7 @@ bool RowFinder::find_witness(OpenIndex& open, const SearchSetup& setup) {
       MemoryContextReset(search_memory_);
       return true;
     }
-    budget().spend(kRandomRowTime + spec_.row_times.filter);
+    budget().spend(kRandomRowTime + spec_.row_times.conditions);
     budget().count_row(false);
   }
   return false;
@@ -242,7 +243,7 @@ void RowFinder::end_search() {
   if (search_ == nullptr) return;
   const SearchSpec& search = operands_.searches[search_number_];
   if (search_->is_typical())
-    SiftTimes::of_connection().learn(search, search_->sift_time() / search.model.sifted_rows);
+    SiftTimes::of_connection().learn(search, search_->sift_time() / search.cost.sifted_rows);
   add_work(totals_, search_->stats());
   totals_.approximate_searches += search_->is_approximate() ? 1 : 0;
   search_ = nullptr;
@@ -261,9 +262,9 @@ void RowFinder::after_search(Status status) {
   }
   // The other index has more rows than were counted. With all of them known, the search need not
   // visit the table to reject a row.
-  if (status == Status::kTooSlow && std::exchange(may_probe_further_, false)) {
-    probe_->count_up_to(kInfinity);
-    budget_ = probed_budget(probe_->count());
+  if (status == Status::kTooSlow && std::exchange(may_count_further_, false)) {
+    counter_->count_up_to(kInfinity);
+    budget_ = counted_budget(counter_->count());
     return begin_search();
   }
   if (join != nullptr) {
@@ -397,7 +398,7 @@ ScanTotals RowFinder::totals() const {
 
 void RowFinder::close() {
   end_search();
-  if (probe_) probe_->end();
+  if (counter_) counter_->end();
   if (child_ != nullptr) ExecEndNode(child_);
   for (const OpenIndex* open : Each<OpenIndex>(indexes_)) index_close(open->relation, NoLock);
 }

@@ -11,7 +11,7 @@
 
 // The core's headers come first.
 #include "pg/am/last_scan.h"
-#include "pg/exec/index_probe.h"
+#include "pg/exec/entry_counter.h"
 
 namespace metricdb::pg {
 
@@ -44,7 +44,7 @@ struct ScanTotals {
 
 class RowFinder {
  public:
-  RowFinder(CustomScanState* node, int flags, Operands& operands, TableRows& rows);
+  RowFinder(CustomScanState* node, int flags, Operands& operands, TableReader& rows);
 
   // `results` is LIMIT plus OFFSET, if known. Memory comes from the current context, which is reset
   // after stop().
@@ -88,7 +88,7 @@ class RowFinder {
   double expected_time() const { return expected_time(static_cast<double>(expected_rows())); }
   Budget table_budget();
   Budget child_budget();
-  Budget probed_budget(double rows);
+  Budget counted_budget(double rows);
   Budget& budget() { return join != nullptr ? join->budget : budget_; }
 
   OpenIndex* open_index(Oid id);
@@ -111,10 +111,10 @@ class RowFinder {
   int flags_;
   Operands& operands_;
   const ScanSpec& spec_;
-  TableRows& rows_;
+  TableReader& rows_;
   List* indexes_ = NIL;  // of OpenIndex
   PlanState* child_ = nullptr;
-  std::optional<IndexProbe> probe_;
+  std::optional<EntryCounter> counter_;
   std::optional<RowId> witness_;
   ScanTotals totals_;
   bool has_run_ = false;
@@ -126,7 +126,7 @@ class RowFinder {
   std::optional<double> results_;
   Way way_ = Way::kNone;
   Budget budget_;
-  bool may_probe_further_ = false;
+  bool may_count_further_ = false;
   size_t search_number_ = 0;
   IndexSearch* search_ = nullptr;
   SeenRows seen_;

@@ -17,7 +17,7 @@ T* field_of_each(std::span<const KeySpec> keys, T KeySpec::*field) {
 
 }  // namespace
 
-RowSorter::RowSorter(ScanState* scan, Operands& operands, TableRows& rows)
+RowSorter::RowSorter(ScanState* scan, Operands& operands, TableReader& rows)
     : scan_(scan),
       rows_(rows),
       keys_(operands.spec.order.sort_keys.of(operands.keys)),

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pg/exec/operands.h"
-#include "pg/exec/table_rows.h"
+#include "pg/exec/table_reader.h"
 
 extern "C" {
 #include <utils/tuplesort.h>
@@ -13,7 +13,7 @@ namespace metricdb::pg {
 
 class RowSorter {
  public:
-  RowSorter(ScanState* scan, Operands& operands, TableRows& rows);
+  RowSorter(ScanState* scan, Operands& operands, TableReader& rows);
 
   // Only the first `bound` rows will be read, if it is given.
   void begin(std::optional<double> bound);
@@ -27,7 +27,7 @@ class RowSorter {
 
  private:
   ScanState* scan_;
-  TableRows& rows_;
+  TableReader& rows_;
   std::span<const KeySpec> keys_;
 
   // A sorted tuple has the scan's output columns, if it carries them, then the keys that are not

@@ -165,7 +165,7 @@ class MetricScan {
   static bool recheck(ScanState* node, TupleTableSlot* row);
 
   CustomScanState* node_;
-  TableRows rows_;
+  TableReader rows_;
   Operands operands_;
   const OrderSpec& order_;
   RowFinder finder_;

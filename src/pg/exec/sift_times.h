@@ -17,12 +17,12 @@ class SiftTimes {
     return times;
   }
 
-  // The search's model, corrected by what is known.
-  SearchModel model_of(const SearchSpec& search) const {
+  // The planner's estimate, corrected by what is known.
+  SearchCost cost_of_search(const SearchSpec& search) const {
     const Entry& entry = entries_[place_of(search)];
-    SearchModel model = search.model;
-    if (entry.index == search.index) model.sift_time = entry.time;
-    return model;
+    SearchCost cost = search.cost;
+    if (entry.index == search.index) cost.sift_time = entry.time;
+    return cost;
   }
 
   void learn(const SearchSpec& search, double time_per_row) {

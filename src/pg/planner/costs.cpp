@@ -64,7 +64,7 @@ double distance_time(PlannerInfo* root, const MetricIndex& index) {
   return distance_time(root, index, key_size(root, index));
 }
 
-double measure_time(PlannerInfo* root, const MetricIndex& index) {
+double row_distance_time(PlannerInfo* root, const MetricIndex& index) {
   const KeySize key = key_size(root, index);
   return distance_time(root, index, key) +
          (key.toasted ? kDetoastTime + kDetoastByteTime * key.bytes : 0);
@@ -72,11 +72,11 @@ double measure_time(PlannerInfo* root, const MetricIndex& index) {
 
 Cost undeclared_cost(PlannerInfo* root, const MetricIndex& index, const Measure& measure) {
   const double declared = declared_time(root, as_call(measure.call).function);
-  return cost_of(std::max(measure_time(root, index) - declared, 0.0));
+  return cost_of(std::max(row_distance_time(root, index) - declared, 0.0));
 }
 
-SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share,
-                         double equal_share) {
+SearchCost search_cost(PlannerInfo* root, const MetricIndex& index, double share,
+                       double equal_share) {
   const KeySize key = key_size(root, index);
   const Pruning pruning = index.traits->pruning(key.bytes);
   return {.rows = std::max(index.info->tuples * share, 1.0),
@@ -120,14 +120,14 @@ void estimate_cost(PlannerInfo* root, IndexPath* path, double /*loop_count*/, Co
       equal = std::min(equal, share);
     }
   }
-  const SearchModel model = search_model(root, index, filtered, filtered);
-  const double rows = model.rows * equal;
+  const SearchCost cost = search_cost(root, index, filtered, filtered);
+  const double rows = cost.rows * equal;
   *selectivity = std::min(rows / std::max(index.table()->tuples, 1.0), 1.0);
   *correlation = 0;
   *pages = std::max(index.info->pages * filtered * equal, 1.0);
-  *startup_cost = cost_of(model.time_to_find(0));
+  *startup_cost = cost_of(cost.time_to_find(0));
   *total_cost =
-      equal < 1 ? cost_of(model.time_to_find(rows)) : *startup_cost + cost_of(kKeyTime * rows);
+      equal < 1 ? cost_of(cost.time_to_find(rows)) : *startup_cost + cost_of(kKeyTime * rows);
 
   // With nothing to search for, a sequential scan is always better.
   if (path->indexclauses == NIL) {

@@ -10,11 +10,11 @@ namespace metricdb::pg {
 Cost cost_of(double time);
 double time_of(Cost cost);
 
-// What the index takes to measure one key.
+// Nanoseconds for the index to compute the distance to one key.
 double distance_time(PlannerInfo* root, const MetricIndex& index);
 
-// What the executor takes to compute the distance of one row, with detoasting.
-double measure_time(PlannerInfo* root, const MetricIndex& index);
+// Nanoseconds for the executor to detoast one row's key and compute its distance.
+double row_distance_time(PlannerInfo* root, const MetricIndex& index);
 
 // What one call of the distance costs beyond its function's declared cost, which knows nothing of
 // the keys' size or of TOAST.
@@ -22,8 +22,8 @@ Cost undeclared_cost(PlannerInfo* root, const MetricIndex& index, const Measure&
 
 // For a search whose filter columns leave `share` of the index's rows, and by `=` alone
 // `equal_share`.
-SearchModel search_model(PlannerInfo* root, const MetricIndex& index, double share,
-                         double equal_share);
+SearchCost search_cost(PlannerInfo* root, const MetricIndex& index, double share,
+                       double equal_share);
 
 // The cost of reading `rows` scattered rows of `table`, in one of `loops` scans.
 Cost fetch_cost(PlannerInfo* root, const RelOptInfo* table, double rows, double loops);

@@ -17,8 +17,8 @@ constexpr size_t kPlentyInside = 8;
 // flattens the curve, so fits to several numbers are made and the steepest is believed.
 constexpr size_t kFewNearest = 8;
 constexpr size_t kNearestStep = 4;
-// The dimension rises towards the query, except where whole numbers blur it. Fitted to the
-// benchmark's sets.
+// Multiplies the fitted intrinsic dimension, which is higher near the query than the samples show.
+// It is not applied to integer distances. Fitted to the benchmark's sets.
 constexpr double kSteepening = 1.35;
 // Assumed where distances have no zero, as with inner products.
 constexpr double kUsualDimension = 10;

@@ -75,7 +75,7 @@ void on_table_paths(PlannerInfo* root, RelOptInfo* table, Index position, RangeT
 void on_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
                     RelOptInfo* output, void* extra) {
   if (stage == UPPERREL_ORDERED) materialize_ordered_paths(root, output);
-  if (stage == UPPERREL_FINAL) charge_fallback_costs(root, output);
+  if (stage == UPPERREL_FINAL) charge_alternative_costs(root, output);
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
 }
 

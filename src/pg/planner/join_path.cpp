@@ -116,10 +116,10 @@ void add_join_search_path(PlannerInfo* root, RelOptInfo* joined, Path* search,
   generate_gather_paths(root, joined, false);
   set_cheapest(joined);
   Path* other = joined->cheapest_total_path;
-  note_fallback_cost(root, other->total_cost);
+  note_alternative_cost(root, other->total_cost);
   const auto* gather = METRICDB_AS(GatherPath, other);
-  const JoinSpec spec{.least_other_time = table_scan_time(other, false),
-                      .full_other_time = table_scan_time(other, true),
+  const JoinSpec spec{.least_alternative_time = table_scan_time(other, false),
+                      .full_alternative_time = table_scan_time(other, true),
                       .join_row_time = join_row_time(search),
                       .processes = gather != nullptr ? gather->num_workers + 1 : 1};
 

@@ -140,8 +140,8 @@ class PathMaker {
       }
     }
     add_union_paths();
-    if (may_fall_back_ && baseline_.paths != NIL && !is_joined(root_, table_)) {
-      note_fallback_cost(root_, static_cast<Path*>(linitial(baseline_.paths))->total_cost);
+    if (may_use_alternative_ && baseline_.paths != NIL && !is_joined(root_, table_)) {
+      note_alternative_cost(root_, static_cast<Path*>(linitial(baseline_.paths))->total_cost);
     }
     charge_for_ordering(root_, table_, uses_);
     if (ordered_ == nullptr) return;
@@ -156,7 +156,7 @@ class PathMaker {
   Path* make(const ScanChoice& choice) {
     CustomPath* scan = make_scan_path(root_, table_, choice, baseline_);
     if (scan == nullptr) return nullptr;
-    may_fall_back_ = may_fall_back_ || spec_of(&scan->path)->has_other_conditions;
+    may_use_alternative_ = may_use_alternative_ || spec_of(&scan->path)->has_other_conditions;
     return &scan->path;
   }
 
@@ -181,9 +181,9 @@ class PathMaker {
     // Under a LIMIT, a plan that reads the table in some order may stop at once if the range is
     // wide.
     const auto* search = static_cast<SearchChoice*>(linitial(choice.searches));
-    may_fall_back_ =
-        may_fall_back_ || (root_->tuple_fraction > 0 &&
-                           !IsA(static_cast<Range*>(linitial(search->ranges))->bound, Const));
+    may_use_alternative_ =
+        may_use_alternative_ || (root_->tuple_fraction > 0 &&
+                                 !IsA(static_cast<Range*>(linitial(search->ranges))->bound, Const));
     if (may_offer_range_ && choice.outer == nullptr &&
         path->total_cost < static_cast<Path*>(linitial(table_->pathlist))->total_cost) {
       choice.serves_join = true;
@@ -251,10 +251,9 @@ class PathMaker {
     }
   }
 
-  // The narrowest search for one alternative of an OR, which may be an AND. Null if there is none.
-  SearchChoice* search_for(Node* alternative, const RestrictInfo* either, bool may_sample) {
-    List* clauses =
-        is_andclause(alternative) ? castNode(BoolExpr, alternative)->args : list_make1(alternative);
+  // The narrowest search for one arm of an OR, which may be an AND. Null if there is none.
+  SearchChoice* search_for(Node* arm, const RestrictInfo* either, bool may_sample) {
+    List* clauses = is_andclause(arm) ? castNode(BoolExpr, arm)->args : list_make1(arm);
     SearchChoice* best = nullptr;
     double least = 2;
     for (const IndexUse* whole : Each<IndexUse>(uses_)) {
@@ -289,14 +288,14 @@ class PathMaker {
            !join_clause_is_movable_to(clause, table_))) {
         continue;
       }
-      List* alternatives = castNode(BoolExpr, clause->orclause)->args;
+      List* arms = castNode(BoolExpr, clause->orclause)->args;
       List* searches = NIL;
-      for (Node* alternative : Each<Node>(alternatives)) {
-        SearchChoice* search = search_for(alternative, clause, list_length(searches) < kMaxRanges);
+      for (Node* arm : Each<Node>(arms)) {
+        SearchChoice* search = search_for(arm, clause, list_length(searches) < kMaxRanges);
         if (search == nullptr) break;
         searches = lappend(searches, search);
       }
-      if (list_length(searches) < list_length(alternatives)) continue;
+      if (list_length(searches) < list_length(arms)) continue;
       ++unions;
       correct_union_rows(root_, table_, clause);
       add_range_scan({searches, clause, nullptr, outer_tables(table_, clause)});
@@ -313,7 +312,7 @@ class PathMaker {
   List* served_ranges_ = NIL;     // of Range: those that need no scan besides that one
   bool may_offer_range_ = false;  // to the join
   bool has_range_path_ = false;
-  bool may_fall_back_ = false;
+  bool may_use_alternative_ = false;
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 // The statement that is being planned. If planning fails or nests, only a cost comes out wrong.
 const PlannerGlobal* statement = nullptr;
-Cost fallback_cost = 0;
+Cost alternative_cost = 0;
 
 bool is_parameter(Node* node) {
   auto* parameter = METRICDB_AS(Param, node);
@@ -26,20 +26,20 @@ Cost below_jit_threshold(Cost cost) {
 
 }  // namespace
 
-void note_fallback_cost(const PlannerInfo* root, Cost cost) {
+void note_alternative_cost(const PlannerInfo* root, Cost cost) {
   if (root->glob->boundParams == nullptr && !any_node(expressions_of(root->parse), is_parameter)) {
     return;
   }
-  if (statement != root->glob) fallback_cost = 0;
+  if (statement != root->glob) alternative_cost = 0;
   statement = root->glob;
-  fallback_cost += cost;
+  alternative_cost += cost;
 }
 
-void charge_fallback_costs(const PlannerInfo* root, RelOptInfo* result) {
+void charge_alternative_costs(const PlannerInfo* root, RelOptInfo* result) {
   if (root->parent_root != nullptr || statement != root->glob) return;
   statement = nullptr;
   const Cost own = static_cast<Path*>(linitial(result->pathlist))->total_cost;
-  const Cost extra = std::max(below_jit_threshold(fallback_cost) - own, 0.0);
+  const Cost extra = std::max(below_jit_threshold(alternative_cost) - own, 0.0);
   for (Path* path : Each<Path>(result->pathlist)) {
     path->startup_cost += extra;
     path->total_cost += extra;

@@ -12,9 +12,9 @@
 namespace metricdb::pg {
 
 // For a search with conditions that may make it fall back on a plan of that cost.
-void note_fallback_cost(const PlannerInfo* root, Cost cost);
+void note_alternative_cost(const PlannerInfo* root, Cost cost);
 
 // Call with the statement's final paths.
-void charge_fallback_costs(const PlannerInfo* root, RelOptInfo* result);
+void charge_alternative_costs(const PlannerInfo* root, RelOptInfo* result);
 
 }  // namespace metricdb::pg

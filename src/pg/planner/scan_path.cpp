@@ -1,3 +1,6 @@
+#include "pg/am/tags.h"
+
+// The core's headers come first.
 #include "pg/planner/scan_path.h"
 
 #include "pg/planner/costs.h"
@@ -148,7 +151,7 @@ class ScanBuilder : SpecBuilder {
                     filter->type, filter->collation, operand(filter->value)});
       const double share = scan_selectivity(root_, table_, filter->clause);
       filtered *= share;
-      if (filter->is_exact) equal *= share;
+      if (filter->strategy == kEqualStrategy) equal *= share;
       filter_clauses_ = list_append_unique_ptr(filter_clauses_, filter->clause);
       if (filter->is_exact) decided_ = lappend(decided_, filter->clause->clause);
     }
@@ -166,12 +169,12 @@ class ScanBuilder : SpecBuilder {
         decided_ = lappend(decided_, range->clause->clause);
       }
     }
-    const SearchModel model = search_model(root_, *search.index, filtered, equal);
+    const SearchCost cost = search_cost(root_, *search.index, filtered, equal);
     last_search_ = {search.index->info->indexoid, ranges_.since(first_range),
-                    filters_.since(first_filter), model, model.rows * in_radius};
+                    filters_.since(first_filter), cost, cost.rows * in_radius};
     searches_.add(last_search_);
     found_rows_ += last_search_.expected_rows;
-    search_time_ += model.time_to_find(last_search_.expected_rows);
+    search_time_ += cost.time_to_find(last_search_.expected_rows);
   }
 
   void add_ordering(const Ordering& ordering) {
@@ -229,7 +232,7 @@ class ScanBuilder : SpecBuilder {
         choice_.serves_join && (spec_.hides_work || joins_may_fail(root_, table_));
     spec_.table_rows = table_->tuples;
     spec_.table_pages = table_->pages;
-    spec_.row_times.measure = measure_time(root_, index_);
+    spec_.row_times.distance = row_distance_time(root_, index_);
     for (RestrictInfo* clause : Each<RestrictInfo>(clauses_)) {
       if (clause->pseudoconstant) continue;
       spec_.is_volatile = spec_.is_volatile || has_volatile_part(root_, as_node(clause->clause));
@@ -240,7 +243,7 @@ class ScanBuilder : SpecBuilder {
       // Conditions run cheapest first, and most rows get no further than the first.
       QualCost cost;
       cost_qual_eval_node(&cost, as_node(clause), root_);
-      double& time = spec_.row_times.filter;
+      double& time = spec_.row_times.conditions;
       if (!list_member_ptr(range_clauses_, clause) &&
           (time == 0 || time_of(cost.per_tuple) < time)) {
         time = time_of(cost.per_tuple);
@@ -275,13 +278,13 @@ class ScanBuilder : SpecBuilder {
   void estimate(Path& path, const AlternativePlan& alternative) const {
     const double loops = loop_count(root_, choice_.outer);
     path.rows = parameters_ != nullptr ? parameters_->ppi_rows : table_->rows;
-    path.startup_cost = cost_of(last_search_.model.time_to_find(0));
+    path.startup_cost = cost_of(last_search_.cost.time_to_find(0));
     path.total_cost = cost_of(search_time_) + fetch_cost(root_, table_, found_rows_, loops);
 
     if (const Ordering* ordering = choice_.ordering) {
       const double results =
           ordering->stops_early ? std::min(ordering->likely_results(), found_rows_) : found_rows_;
-      path.startup_cost = cost_of(last_search_.model.time_to_find(results));
+      path.startup_cost = cost_of(last_search_.cost.time_to_find(results));
       if (spec_.order.limit_kind != LimitKind::kHint || spec_.serves_join) {
         path.total_cost = path.startup_cost + fetch_cost(root_, table_, results, loops);
         // A Limit node above would account for it, but there is none.

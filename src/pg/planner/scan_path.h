@@ -20,8 +20,8 @@ struct SearchChoice {
 };
 
 struct ScanChoice {
-  List* searches = NIL;            // of SearchChoice: one, or one for each alternative of `either`
-  RestrictInfo* either = nullptr;  // an OR
+  List* searches = NIL;                // of SearchChoice: one, or one for each arm of `either`
+  RestrictInfo* either = nullptr;      // an OR
   const Ordering* ordering = nullptr;  // for a single search
   Relids outer = nullptr;              // the tables whose values the scan is given
   bool serves_join = false;            // it is for a MetricJoinSearch

@@ -57,12 +57,12 @@ struct FilterSpec {
   Operand value;  // none for IS NULL
 };
 
-// One search of one index. A scan has one for each alternative of an OR, and otherwise just one.
+// One search of one index. A scan has one for each arm of an OR, and otherwise just one.
 struct SearchSpec {
   Oid index;
   Slice ranges;
   Slice filters;
-  SearchModel model;
+  SearchCost cost;
   double expected_rows;  // within the ranges
 };
 
@@ -144,10 +144,10 @@ enum ScanPart { kScanPart, kSearchesPart, kRangesPart, kFiltersPart, kKeysPart }
 // A MetricJoinSearch's custom_private is this and its KeySpec array. Its children are the plan that
 // starts with a search, and the other plan, which does without.
 struct JoinSpec {
-  double least_other_time;  // what the other plan takes even if no row passes
-  double full_other_time;   // what it takes if any does, before measuring those
-  double join_row_time;     // what the joins spend on one row of the search
-  int processes;            // that share the other plan's work
+  double least_alternative_time;  // what the other plan takes even if no row passes
+  double full_alternative_time;   // what it takes if any does, before measuring those
+  double join_row_time;           // what the joins spend on one row of the search
+  int processes;                  // that share the other plan's work
 
   LimitKind limit_kind = LimitKind::kHint;  // for a range, all of whose rows are returned
   Operand limit = kNoOperand;

@@ -24,7 +24,7 @@ std::optional<double> share_in_radius(PlannerInfo* root, const MetricIndex& inde
   }
   const auto usual = usual_share(root, index, radius);
   if (!usual) return {};
-  // A join adds up many queries.
+  // A join runs many queries, whose mean predicts its total. One query is more like the median.
   return contain_var_clause(query) ? usual->mean : usual->median;
 }
 

@@ -18,7 +18,7 @@ inline constexpr double kJoinRowTime = 1000;    // looking up the row's partner 
 inline constexpr double kWorkerStartTime = 1.5e6;  // starting parallel workers
 
 // What a search of one metric index is expected to take.
-struct SearchModel {
+struct SearchCost {
   // Preparing the query and opening the root.
   static constexpr double kStartTime = 5000;
 
@@ -36,8 +36,8 @@ struct SearchModel {
 
 // What any plan spends on a row of the table once it has read it.
 struct RowTimes {
-  double filter;   // on the conditions that compute no distance
-  double measure;  // on the distance, if those pass
+  double conditions;  // on the conditions that compute no distance
+  double distance;    // on the distance, if those pass
 };
 
 }  // namespace metricdb::pg

@@ -32,7 +32,7 @@ struct Cutoff {
   double limit;
   const Shortcuts::Shares* shares = nullptr;  // null in an exact search
 
-  // For the sieve's levels, counted in the order applied. Boxes go with the first.
+  // The distance beyond which rows are ruled out by the step-th level applied. Boxes use step 0.
   double at_step(size_t step) const {
     return shares != nullptr && step < shares->size() && limit > 0 ? limit * (*shares)[step]
                                                                    : limit;

@@ -65,7 +65,7 @@ class Walk {
   RowFilter* filter_ = nullptr;
   uint64_t visits_ = 0;
   uint64_t visited_rows_ = 0;
-  // By filter columns and Query::only_rows.
+  // The rows that this walk has tested against filter columns and Query::only_rows.
   uint64_t tested_rows_ = 0;
   uint64_t passed_rows_ = 0;
 

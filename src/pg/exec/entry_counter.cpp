@@ -1,7 +1,7 @@
 #include "pg/am/open_index.h"
 
 // The core's headers come first.
-#include "pg/exec/index_probe.h"
+#include "pg/exec/entry_counter.h"
 
 extern "C" {
 #include <access/amapi.h>
@@ -27,7 +27,7 @@ PlanState* first_input_of(PlanState* node) {
 
 }  // namespace
 
-IndexProbe::IndexProbe(PlanState* plan) {
+EntryCounter::EntryCounter(PlanState* plan) {
   PlanState* above = nullptr;
   for (node_ = plan; first_input_of(node_) != nullptr; node_ = first_input_of(node_)) above = node_;
   if (node_->plan->parallel_aware) return;
@@ -48,9 +48,9 @@ IndexProbe::IndexProbe(PlanState* plan) {
   if (index_ != nullptr && index_->rd_indam->amgettuple == nullptr) index_ = nullptr;
 }
 
-double IndexProbe::table_rows() const { return std::max<double>(table_->rd_rel->reltuples, 1); }
+double EntryCounter::table_rows() const { return std::max<double>(table_->rd_rel->reltuples, 1); }
 
-void IndexProbe::begin(bool lists_rows) {
+void EntryCounter::begin(bool lists_rows) {
   EState* executor = node_->state;
   MemoryContext caller = MemoryContextSwitchTo(executor->es_query_cxt);
   ExecReScan(node_);  // computes the keys
@@ -71,7 +71,7 @@ void IndexProbe::begin(bool lists_rows) {
   });
 }
 
-void IndexProbe::count_up_to(double entries) {
+void EntryCounter::count_up_to(double entries) {
   std::array<RowId, 512> found;
   while (count_ < entries && !is_complete_) {
     CHECK_FOR_INTERRUPTS();
@@ -92,7 +92,7 @@ void IndexProbe::count_up_to(double entries) {
   }
 }
 
-void IndexProbe::end() {
+void EntryCounter::end() {
   if (scan_ != nullptr) index_endscan(scan_);
 }
 

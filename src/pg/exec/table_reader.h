@@ -14,11 +14,11 @@ extern "C" {
 
 namespace metricdb::pg {
 
-class TableRows {
+class TableReader {
  public:
   // Gives `scan` a slot for the table's own rows, and its conditions in two parts: the first
   // `leading_quals`, and the rest.
-  TableRows(ScanState* scan, int leading_quals);
+  TableReader(ScanState* scan, int leading_quals);
   void restart();
   void close();
 

@@ -4,7 +4,7 @@
 #include "pg/am/open_index.h"
 
 // The core's headers come first.
-#include "pg/exec/table_rows.h"
+#include "pg/exec/table_reader.h"
 
 extern "C" {
 #include <access/visibilitymap.h>
@@ -24,7 +24,7 @@ ItemPointerData address_of(RowId id) {
 }  // namespace
 
 // The server has set the node up for another kind of slot, so its expressions are made again.
-TableRows::TableRows(ScanState* scan, int leading_quals) : scan_(scan) {
+TableReader::TableReader(ScanState* scan, int leading_quals) : scan_(scan) {
   PlanState& node = scan->ps;
   node.subPlan = NIL;
   ExecInitScanTupleSlot(node.state, scan, RelationGetDescr(table()), table_slot_callbacks(table()));
@@ -37,18 +37,18 @@ TableRows::TableRows(ScanState* scan, int leading_quals) : scan_(scan) {
   node.qual = ExecInitQual(list_copy_tail(quals, leading_quals), &node);
 }
 
-void TableRows::restart() {
+void TableReader::restart() {
   if (table_scan_ != nullptr) table_rescan(table_scan_, nullptr);
 }
 
-void TableRows::close() {
+void TableReader::close() {
   ExecClearTuple(scan_->ss_ScanTupleSlot);
   if (index_fetch_ != nullptr) table_index_fetch_end(index_fetch_);
   if (table_scan_ != nullptr) table_endscan(table_scan_);
   if (BufferIsValid(visibility_map_)) ReleaseBuffer(visibility_map_);
 }
 
-bool TableRows::fetch_indexed(RowId id) {
+bool TableReader::fetch_indexed(RowId id) {
   if (index_fetch_ == nullptr) {
     MemoryContext caller = MemoryContextSwitchTo(scan_->ps.state->es_query_cxt);
     index_fetch_ = table_index_fetch_begin(table());
@@ -60,7 +60,7 @@ bool TableRows::fetch_indexed(RowId id) {
                                  &has_more_versions, nullptr);
 }
 
-void TableRows::fetch_again(RowId id) {
+void TableReader::fetch_again(RowId id) {
   ItemPointerData tid = address_of(id);
   ResetExprContext(scan_->ps.ps_ExprContext);
   if (!table_tuple_fetch_row_version(table(), &tid, snapshot(), scan_->ss_ScanTupleSlot)) {
@@ -68,18 +68,18 @@ void TableRows::fetch_again(RowId id) {
   }
 }
 
-TupleTableSlot* TableRows::project(RowId id) {
+TupleTableSlot* TableReader::project(RowId id) {
   fetch_again(id);
   return ExecProject(scan_->ps.ps_ProjInfo);
 }
 
-void TableRows::stand_on(RowId id) {
+void TableReader::stand_on(RowId id) {
   TupleTableSlot* slot = ExecStoreAllNullTuple(scan_->ss_ScanTupleSlot);
   slot->tts_tid = address_of(id);
   slot->tts_tableOid = RelationGetRelid(table());
 }
 
-bool TableRows::fetch_next_of_table() {
+bool TableReader::fetch_next_of_table() {
   if (table_scan_ == nullptr) {
     MemoryContext caller = MemoryContextSwitchTo(scan_->ps.state->es_query_cxt);
     table_scan_ = table_beginscan(table(), snapshot(), 0, nullptr);
@@ -88,12 +88,12 @@ bool TableRows::fetch_next_of_table() {
   return table_scan_getnextslot(table_scan_, ForwardScanDirection, scan_->ss_ScanTupleSlot);
 }
 
-BlockNumber TableRows::pages() {
+BlockNumber TableReader::pages() {
   if (pages_ == InvalidBlockNumber) pages_ = RelationGetNumberOfBlocks(table());
   return pages_;
 }
 
-bool TableRows::fetch_random(int draw, double table_rows) {
+bool TableReader::fetch_random(int draw, double table_rows) {
   // Only the heap is known to tolerate any address within its size.
   if (table()->rd_tableam != GetHeapamTableAmRoutine() || pages() == 0) return false;
   // Multiples of the golden ratio fill an interval evenly, however many are taken.
@@ -104,19 +104,19 @@ bool TableRows::fetch_random(int draw, double table_rows) {
   return fetch_indexed(RowId{page} << 16 | (FirstOffsetNumber + scramble(draw) % offsets));
 }
 
-bool TableRows::is_on_visible_page(RowId id) {
+bool TableReader::is_on_visible_page(RowId id) {
   return VM_ALL_VISIBLE(table(), static_cast<BlockNumber>(id >> 16), &visibility_map_);
 }
 
-RowId TableRows::id() const { return row_id_of(&scan_->ss_ScanTupleSlot->tts_tid); }
+RowId TableReader::id() const { return row_id_of(&scan_->ss_ScanTupleSlot->tts_tid); }
 
-bool TableRows::passes_leading_quals() {
+bool TableReader::passes_leading_quals() {
   ExprContext* context = scan_->ps.ps_ExprContext;
   ResetExprContext(context);
   return ExecQual(leading_quals_, context);
 }
 
-bool TableRows::passes_quals() {
+bool TableReader::passes_quals() {
   return passes_leading_quals() && ExecQual(scan_->ps.qual, scan_->ps.ps_ExprContext);
 }
 

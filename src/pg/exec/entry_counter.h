@@ -17,9 +17,9 @@ extern "C" {
 namespace metricdb::pg {
 
 // Everything here may raise a server error.
-class IndexProbe {
+class EntryCounter {
  public:
-  explicit IndexProbe(PlanState* plan);
+  explicit EntryCounter(PlanState* plan);
 
   // False unless the plan starts with a scan of one index that can list its entries one by one.
   bool is_possible() const { return index_ != nullptr; }
