@@ -53,6 +53,20 @@ def test_guards_in_joins(db, points):
             assert check(db, query, "range").method == "metric index"
 
 
+def test_guards_in_joins_with_partitions(db, points):
+    db.execute(f"""
+        CREATE TABLE halves (LIKE points) PARTITION BY RANGE (id);
+        CREATE TABLE unindexed PARTITION OF halves FOR VALUES FROM (MINVALUE) TO (3);
+        CREATE TABLE indexed PARTITION OF halves DEFAULT;
+        INSERT INTO halves SELECT * FROM points;
+        CREATE INDEX ON indexed USING metric (v);
+        CREATE TABLE requests AS
+          SELECT * FROM (VALUES ('point', {QUERY}), ('word', 'hello')) r (kind, query);
+        ANALYZE halves, requests""")
+    condition = "kind = 'point' AND v <-> query::real[] < 0.05"
+    check_any_plan(db, f"SELECT kind, id FROM requests LEFT JOIN halves ON {condition}")
+
+
 def test_guards_among_the_tables_own_conditions(db, points):
     make_parts(db)
     for table in ["points", "parts"]:

@@ -79,6 +79,9 @@ std::optional<List*> guards_of(const PlannerInfo* root, const RelOptInfo* table,
       continue;
     }
     Node* guard = as_node(other->clause);
+    // A path for one partition makes the server push the clause, unguarded, into the scans of the
+    // others.
+    if (IS_OTHER_REL(table)) return {};
     if (!bms_is_subset(other->clause_relids, outer) || has_volatile_part(root, guard) ||
         any_node(guard, is_hashed_subplan)) {
       return {};

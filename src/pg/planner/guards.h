@@ -18,7 +18,7 @@ bool joins_may_fail(PlannerInfo* root, RelOptInfo* table);
 
 // The conditions of the join that has `clause` that do not read `table`, as in
 // `LEFT JOIN items ON kind = 'vector' AND …`. A scan that is given the values of `outer` tests them
-// first. Nothing if there is one that it cannot test.
+// first. Nothing if there is one that it cannot test, or if it scans a partition.
 std::optional<List*> guards_of(const PlannerInfo* root, const RelOptInfo* table,
                                const RestrictInfo* clause, Relids outer);
 
