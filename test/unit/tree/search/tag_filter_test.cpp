@@ -41,7 +41,7 @@ class TaggedTable {
     const ToyKey key = ToyData{}.key(random);
     const RowId id = ++last_id_;
     unsure_.insert(id);
-    insert_row(index, {id, tags, key});
+    insert_row(index, {id, tags, key}, toy);
     unsure_.erase(id);
     rows[id] = tags;
   }
@@ -51,10 +51,9 @@ class TaggedTable {
     std::vector<TagFilter> filters;
     for (const Condition& c : conditions) filters.push_back({c.column, c.ranges, c.label_sets});
     std::set<RowId> expected;
-    for (const auto& [id, tags] : rows) {
-      if (std::ranges::all_of(conditions, [&](const Condition& c) { return c.passes(tags); })) {
-        expected.insert(id);
-      }
+        for (const auto& row : rows) {
+      const auto passes = [&](const Condition& c) { return c.passes(row.second); };
+      if (std::ranges::all_of(conditions, passes)) expected.insert(row.first);
     }
     size_t pages = 0;
     toy.store.before_pin = [&] { ++pages; };
