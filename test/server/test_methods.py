@@ -43,6 +43,7 @@ def test_small_tenants_through_a_join(db):
     check_generic(
         db, f"{rows} AND v <-> $2 < 0.6 ORDER BY v <-> $2 LIMIT 10", "range order", methods
     )
+    check_generic(db, f"{rows} AND v <-> $2 < 0.05", "range", methods)
 
 
 def test_rescans_change_method_and_keep_no_memory(db):

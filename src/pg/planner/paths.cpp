@@ -173,6 +173,14 @@ class PathMaker {
     return nullptr;
   }
 
+  // A lookup for one row of a join is cheaper than any such scan, and is no rival.
+  bool is_cheapest_whole_scan(const Path* scan) const {
+    for (const Path* other : Each<Path>(table_->pathlist)) {
+      if (other->param_info == nullptr && other->total_cost <= scan->total_cost) return false;
+    }
+    return true;
+  }
+
   // A range that is known to be wide is left to costs.
   void add_range_scan(ScanChoice choice) {
     Path* path = make(choice);
@@ -184,8 +192,7 @@ class PathMaker {
     may_use_alternative_ =
         may_use_alternative_ || (root_->tuple_fraction > 0 &&
                                  !IsA(static_cast<Range*>(linitial(search->ranges))->bound, Const));
-    if (may_offer_range_ && choice.outer == nullptr &&
-        path->total_cost < static_cast<Path*>(linitial(table_->pathlist))->total_cost) {
+    if (may_offer_range_ && choice.outer == nullptr && is_cheapest_whole_scan(path)) {
       choice.serves_join = true;
       offer_to_join(root_, make(choice), nullptr, path);
     } else {
