@@ -159,8 +159,10 @@ class Twins:
         self.values = [self.draw() for _ in range(rows)]
         self.queries = [self.draw_query() for _ in range(PROBES)]
         self.key = "{t}v"
-        if rng.random() < 0.15:
-            self.key = "coalesce({t}v, " + self.literal(self.queries[1], braces=2) + ")"
+                default = self.literal(self.queries[1], braces=2)
+        # An index's expression has to fit a row of pg_index, which has no TOAST table before 18.
+        if rng.random() < 0.15 and len(default) < 1000:
+            self.key = "coalesce({t}v, " + default + ")"
 
         for side in self.history:
             self.setup(f"DROP SCHEMA IF EXISTS {side.schema} CASCADE", side)
