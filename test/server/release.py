@@ -19,7 +19,7 @@ def unpack() -> None:
     if shutil.which("git"):
         archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True).stdout
     if not archive:
-                pytest.skip(f"building {VERSION} needs git and a clone that has commit {COMMIT}")
+        pytest.skip(f"building {VERSION} needs git and a clone that has commit {COMMIT}")
     partial = SOURCE.with_name("unpacking")
     partial.mkdir(parents=True, exist_ok=True)
     subprocess.run(["tar", "-xC", partial], input=archive, check=True)

@@ -159,7 +159,7 @@ class Twins:
         self.values = [self.draw() for _ in range(rows)]
         self.queries = [self.draw_query() for _ in range(PROBES)]
         self.key = "{t}v"
-                default = self.literal(self.queries[1], braces=2)
+        default = self.literal(self.queries[1], braces=2)
         # An index's expression has to fit a row of pg_index, which has no TOAST table before 18.
         if rng.random() < 0.15 and len(default) < 1000:
             self.key = "coalesce({t}v, " + default + ")"

@@ -62,7 +62,7 @@ TEST_P(EverySketch, IdenticalKeys) {
 TEST_P(EverySketch, ScansSurviveRestructuringBetweenAnyTwoReads) {
   table.build(rows(1200));
   uint64_t restarts = 0;
-    // Whether a change forces a restart is up to chance, so the rounds go on until one has.
+  // Whether a change forces a restart is up to chance, so the rounds go on until one has.
   for (size_t round = 0; round < effort(6) || (restarts == 0 && round < 100); ++round) {
     int changes = 5;
     table.store.before_pin = [&] {

@@ -51,7 +51,7 @@ class TaggedTable {
     std::vector<TagFilter> filters;
     for (const Condition& c : conditions) filters.push_back({c.column, c.ranges, c.label_sets});
     std::set<RowId> expected;
-        for (const auto& row : rows) {
+    for (const auto& row : rows) {
       const auto passes = [&](const Condition& c) { return c.passes(row.second); };
       if (std::ranges::all_of(conditions, passes)) expected.insert(row.first);
     }
