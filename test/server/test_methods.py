@@ -46,6 +46,13 @@ def test_small_tenants_through_a_join(db):
     check_generic(db, f"{rows} AND v <-> $2 < 0.05", "range", methods)
 
 
+def test_the_other_index_below_a_one_time_filter(db):
+    make_points(db)
+    db.execute("CREATE INDEX ON points (tenant); ANALYZE points")
+    rows = "SELECT id FROM points WHERE (SELECT true) AND tenant = $1"
+    check_generic(db, f"{rows} ORDER BY v <-> $2 LIMIT 10", "order", {SMALL: "other index"})
+
+
 def test_rescans_change_method_and_keep_no_memory(db):
     make_points(db)
     db.execute("CREATE INDEX ON points (tenant)")

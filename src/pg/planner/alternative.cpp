@@ -38,6 +38,12 @@ Path* returning_ctids(PlannerInfo* root, Path* original, const Ordering* orderin
       as_expr(makeVar(static_cast<int>(table->relid), SelfItemPointerAttributeNumber, TIDOID, -1,
                       InvalidOid, 0)),
       0);
+  // Below a one-time filter, the server has a scan return the table's own columns and no ctid,
+  // unless it knows that a system column is needed.
+  if (root->hasPseudoConstantQuals) {
+    Relids& needed_by = table->attr_needed[SelfItemPointerAttributeNumber - table->min_attr];
+    needed_by = bms_union(needed_by, table->relids);
+  }
   if (ordering == nullptr) return scan;
   for (const SortKey* key : Each<SortKey>(ordering->sort_keys)) {
     add_column_to_pathtarget(scan->pathtarget, as_expr(key->expression), 0);
