@@ -85,7 +85,21 @@ def points(db):
 def test_groups_and_ranks(db, points, table):
     make_parts(db)
     for shape in SHAPES:
-        assert_reads_little(db, shape.format(d=DISTANCE, t=table))
+        # The best score of a group in several partitions takes keys that cannot be NULL.
+        source = "parts WHERE v IS NOT NULL" if table == "parts" and "max(" in shape else table
+        assert_reads_little(db, shape.format(d=DISTANCE, t=source))
+
+
+def test_a_groups_null_in_another_partition(db):
+    make_points(db, 3000)
+    make_parts(db)
+    db.execute("""
+        UPDATE parts SET v = NULL WHERE tableoid = 'parts0'::regclass AND id / 10 % 5 = 0;
+        DELETE FROM parts WHERE tableoid = 'parts1'::regclass AND v IS NULL;
+        ANALYZE parts""")
+    db.execute("REINDEX TABLE parts1")
+    best = f"SELECT id / 10, max(1 - ({DISTANCE})) FROM parts GROUP BY 1"
+    assert_same_rows(db, f"{best} ORDER BY 2 DESC, 1 LIMIT 5")
 
 
 def test_groups_and_ranks_over_a_join(db, points):

@@ -150,6 +150,28 @@ std::optional<Ordering> match_sort(PlannerInfo* root, const MetricIndex& index) 
   return ordering;
 }
 
+// True if a row with a NULL key may come from a sibling of the partition that has `index`.
+bool siblings_may_have_nulls(PlannerInfo* root, const MetricIndex& index) {
+  if (!IS_OTHER_REL(index.table())) return false;
+  const RelOptInfo* parent = top_parent_of(root, index.table());
+  for (const RestrictInfo* clause : Each<RestrictInfo>(parent->baserestrictinfo)) {
+    if (is_key_not_null_test(index, in_terms_of(root, index.table(), as_node(clause->clause))))
+      return false;
+  }
+#if PG_VERSION_NUM >= 170000
+  // The server drops such a test of a column that is declared NOT NULL.
+  for (Node* column : Each<Node>(parent->reltarget->exprs)) {
+    if (IsA(column, Var) && castNode(Var, column)->varattno > 0 &&
+        bms_is_member(castNode(Var, column)->varattno, parent->notnullattnums) &&
+        equal(in_terms_of(root, index.table(), column),
+              without_relabeling(index.key(index.column)))) {
+      return false;
+    }
+  }
+#endif
+  return true;
+}
+
 // The k best groups are among those of the rows up to the kth group's first. The scan returns just
 // these rows, and the server groups and sorts them as it would have all.
 std::optional<Ordering> match_groups(PlannerInfo* root, const MetricIndex& index) {
@@ -159,6 +181,11 @@ std::optional<Ordering> match_groups(PlannerInfo* root, const MetricIndex& index
   auto ordering = nearest_first(root, index, {best, top->order->sortop, top->order->nulls_first});
   if (!ordering) return {};
   const Query* query = root->parse;
+  // min() and max() skip NULLs. A group with a NULL in one partition would come first if its other
+  // rows were left out here.
+  if (top->order->nulls_first && !query->hasDistinctOn && siblings_may_have_nulls(root, index)) {
+    return {};
+  }
   ordering->group_keys =
       keys_of(query, query->hasDistinctOn ? query->distinctClause : query->groupClause);
   ordering->reads_ties = true;
@@ -193,6 +220,12 @@ std::optional<Ordering> match_joined_query(PlannerInfo* root, const MetricIndex&
 }
 
 }  // namespace
+
+bool is_key_not_null_test(const MetricIndex& index, Node* condition) {
+  auto* test = METRICDB_AS(NullTest, condition);
+  return test != nullptr && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
+         equal(without_relabeling(as_node(test->arg)), without_relabeling(index.key(index.column)));
+}
 
 List* in_terms_of(PlannerInfo* root, RelOptInfo* table, const List* keys) {
   List* translated = NIL;

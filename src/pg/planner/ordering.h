@@ -36,4 +36,6 @@ struct Ordering {
 // Recognises ORDER BY, a rank, the best row of each group, and a query value from a join.
 std::optional<Ordering> match_ordering(PlannerInfo* root, const MetricIndex& index);
 
+bool is_key_not_null_test(const MetricIndex& index, Node* condition);
+
 }  // namespace metricdb::pg

@@ -74,12 +74,6 @@ double loop_count(PlannerInfo* root, Relids outer) {
   return std::max(loops, 1.0);
 }
 
-bool is_key_not_null_test(const MetricIndex& index, const RestrictInfo* clause) {
-  auto* test = METRICDB_AS(NullTest, clause->clause);
-  return test != nullptr && test->nulltesttype == IS_NOT_NULL && !test->argisrow &&
-         equal(without_relabeling(as_node(test->arg)), without_relabeling(index.key(index.column)));
-}
-
 class ScanBuilder : SpecBuilder {
  public:
   ScanBuilder(PlannerInfo* root, RelOptInfo* table, const ScanChoice& choice)
@@ -206,7 +200,7 @@ class ScanBuilder : SpecBuilder {
     order.misplaces_nulls =
         order.nan_and_null_first != nulls_first || (nulls_first && ordering.group_keys != NIL);
     for (RestrictInfo* clause : Each<RestrictInfo>(clauses_)) {
-      if (!is_key_not_null_test(index_, clause)) continue;
+      if (!is_key_not_null_test(index_, as_node(clause->clause))) continue;
       order.misplaces_nulls = false;
       if (!order.nan_and_null_first) decided_ = lappend(decided_, clause->clause);
     }
