@@ -406,9 +406,10 @@ def random_trial(twins, rng):
             script.insert(0, f"SET LOCAL ROLE {READER}")
 
     settings = [setting for setting, share in SETTINGS.items() if rng.random() < share]
-    # In place of a scan of the table comes a bitmap scan of any partial index, a B-tree's too.
+    # An index's predicate invites a bitmap scan, a B-tree's too, which cannot go backwards.
     if make is cursors and twins.predicate and "SCROLL" not in trial.script[0]:
         settings = [setting for setting in settings if "enable_seqscan" not in setting]
+        settings.append("enable_bitmapscan = off")
     # PostgreSQL's own parallel plans may compute a sort key before a join that guards it.
     if make is not guards and rng.random() < 0.01:
         kinds.append("+ parallel")
